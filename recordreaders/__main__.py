@@ -1,0 +1,5 @@
+import sys
+
+from recordreaders.cli.main import main
+
+sys.exit(main())

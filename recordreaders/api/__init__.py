@@ -1,0 +1,1 @@
+"""The public functions. Each joins a pipeline to an engine."""

@@ -1,0 +1,1 @@
+"""Who runs the tasks. An engine only schedules them."""

@@ -1,0 +1,1 @@
+"""What to read: jobs, their fields, paths and types."""

@@ -1,0 +1,108 @@
+"""Start tags and end tags."""
+
+from __future__ import annotations
+
+import cython
+from cython import Py_ssize_t as Index
+from cython import cfunc, inline, nogil
+
+from .attributes import apply_rules, is_whole_name, read_attributes, read_name, resolve_namespaces, skip_blanks
+from .matching import end_captures, match_children, match_outside
+from .names import is_at, name_end
+from .state import AFTER_ROOT, BAD_TAG, FAILED, FULL, HAS_CHILDREN, TOO_DEEP, WRONG_END_TAG, State, fail, leave_scope
+
+
+@cfunc
+@inline
+@nogil
+def read_start_tag(s: State, start: Index) -> Index:
+    data, rows = s.data, s.names.rows
+    name: Index = s.expected
+    if not is_whole_name(s, name, start + 1):
+        name = read_name(s, start + 1)
+        if name == FAILED:
+            return FAILED
+        if s.previous < 0:
+            rows[~s.previous].next_element = name
+        else:
+            rows[s.previous].first_child = name
+    at = start + 1 + rows[name].length
+    s.tag_number += 1
+    s.attribute_count, s.namespaced = 0, rows[name].namespaced
+    if data[at] != ord(">"):
+        at = read_attributes(s, at, name)
+        if at == FAILED:
+            return FAILED
+        if data[at] == ord("/") and data[at + 1] != ord(">"):
+            return fail(s, BAD_TAG, at)
+    if rows[name].rules and s.uses_dtd and apply_rules(s, rows[name].rules, at) == FAILED:
+        return FAILED
+    is_empty: cython.bint = data[at] == ord("/")
+    end = at + 1 + is_empty
+    if open_element(s, name, start, end) == FAILED:
+        return FAILED
+    if is_empty:
+        close_element(s, at, end)
+    return end
+
+
+@cfunc
+@inline
+@nogil
+def open_element(s: State, name: Index, start: Index, end: Index) -> Index:
+    depth, levels, outer_scope = s.depth + 1, s.levels, s.scope
+    if depth > s.max_depth:
+        return fail(s, TOO_DEEP, start)
+    if depth == s.level_table.capacity:
+        return fail(s, FULL, start)
+    flags = resolve_namespaces(s, name, start) if s.namespaced else 0
+    if flags == FAILED:
+        return FAILED
+    levels[depth - 1].flags |= HAS_CHILDREN
+    levels[depth].name, levels[depth].tag_start, levels[depth].tag_end = name, start, end
+    levels[depth].flags, levels[depth].outer_scope, levels[depth].records_below = flags, outer_scope, 0
+    levels[depth].first_active, levels[depth].first_match = s.active_count, s.match_count
+    s.depth, s.previous, s.expected = depth, name, s.names.rows[name].first_child
+    if not (match_children(s) if s.in_record else match_outside(s)):
+        return FAILED
+    levels[depth].end_match = s.match_count
+    return end
+
+
+@cfunc
+@inline
+@nogil
+def read_end_tag(s: State, start: Index) -> Index:
+    name: Index = s.levels[s.depth].name
+    at = start + 2 + s.names.rows[name].length
+    if s.depth == 0 or not is_at(s.names, name, s.data, start + 2, s.end):
+        return fail_end_tag(s, start)
+    if s.data[at] != ord(">"):
+        at = skip_blanks(s.data, at)
+        if s.data[at] != ord(">"):
+            return fail_end_tag(s, start)
+    close_element(s, start, at + 1)
+    return at + 1
+
+
+@cfunc
+@nogil
+def fail_end_tag(s: State, start: Index) -> Index:
+    end = skip_blanks(s.data, name_end(s.data, start + 2))
+    return fail(s, WRONG_END_TAG, end if end == s.end else start)
+
+
+@cfunc
+@inline
+@nogil
+def close_element(s: State, content_end: Index, end: Index) -> cython.void:
+    depth, levels = s.depth, s.levels
+    if levels[depth].first_match < levels[depth].end_match:
+        end_captures(s, content_end, end)
+        if depth == s.unit_depth:
+            s.unit_depth = 0
+        if depth == 1:
+            s.phase = AFTER_ROOT
+    leave_scope(s, levels[depth].outer_scope)
+    s.active_count, s.depth = levels[depth].first_active, depth - 1
+    s.previous, s.expected = ~levels[depth].name, s.names.rows[levels[depth].name].next_element

@@ -1,0 +1,149 @@
+"""What a DOCTYPE declares. lxml reads it, and is asked about each entity when the scanner first meets it."""
+
+import posixpath
+import re
+from collections.abc import Callable
+from functools import lru_cache
+from typing import NamedTuple
+from urllib.parse import unquote, urlsplit
+from xml.sax.saxutils import escape
+
+from lxml import etree
+
+from recordreaders.errors import DataError, quoted
+from recordreaders.scan.context import GIVEN_DTD
+
+ReadBeside = Callable[[str], bytes | None]  # a file in the input's folder, by relative path
+
+_LITERAL = rb""""[^"]*+"|'[^']*+'"""
+_ASIDE = rb"<!--.*?-->|<\?.*?\?>"
+DOCTYPE = re.compile(
+    rb"""<!DOCTYPE(?P<head>(?:[^\["'>]++|%s)*+)(?:\[(?P<subset>(?>[^\]"'<]++|%s|%s|<(?!!--|\?))*+)\]\s*+)?>"""
+    % (_LITERAL, _LITERAL, _ASIDE),
+    re.DOTALL,
+)
+# As libxml2 writes a DTD: one attribute to a declaration.
+_ATTLIST = re.compile(rb"%s|%s|<!ATTLIST (\S+) (\S+) (CDATA)?[^\"'>]*(%s)?>" % (_ASIDE, _LITERAL, _LITERAL), re.DOTALL)
+_DTD_SUFFIXES = (".dtd", ".ent", ".mod")
+_ESCAPES = {'"': "&quot;", "'": "&apos;", "\t": "&#9;", "\n": "&#10;", "\r": "&#13;"}
+
+
+class Rule(NamedTuple):
+    """An attribute with a default, or with a type whose blank space is collapsed."""
+
+    element: bytes
+    attribute: bytes
+    is_token: bool
+    default: bytes | None
+    markup: bytes
+
+
+def escaped(text: str) -> bytes:
+    """Markup that means `text`, in an attribute or out of one."""
+    return escape(text, _ESCAPES).encode()
+
+
+class _Files(etree.Resolver):
+    """Serves the DTD and its modules from the input's folder, and nothing else from anywhere."""
+
+    def __init__(self, doctype: "Doctype") -> None:
+        self.doctype = doctype
+        self.refused: list[str] = []
+
+    def resolve(self, url: str | None, public_id: str | None, context: object) -> object:  # type: ignore[override]
+        content = self.doctype.file(url or "")
+        if content is None:
+            self.refused.append(url or "")
+        return self.resolve_string(content or b" ", context, base_url=url)
+
+
+class Doctype:
+    def __init__(self, text: bytes, read_beside: ReadBeside, is_given: bool) -> None:
+        """With `is_given`, the file GIVEN_DTD stands in for the external subset."""
+        self._read_beside, self._files, self._is_open = read_beside, dict[str, bytes | None](), True
+        self._entities: dict[tuple[bytes, bool], str | None] = {}
+        parts = DOCTYPE.fullmatch(text)
+        assert parts
+        literals = re.findall(_LITERAL, parts["head"])
+        external = b'"%s"' % GIVEN_DTD.encode() if is_given else literals[-1] if literals else None
+        try:
+            self._parse(text + b"<x/>")
+            # Through a parameter entity, the external declarations join the internal ones, which lxml can write out.
+            include = b"<!ENTITY %% external.subset SYSTEM %s>%%external.subset;" % external if external else b""
+            self._prolog = b"<!DOCTYPE recordreaders [%s%s]>" % (parts["subset"] or b"", include)
+            tree, refused = self._parse(self._prolog + b"<recordreaders/>")
+        except etree.XMLSyntaxError as error:
+            raise DataError(f"the DOCTYPE cannot be read: {_reason(error)}", "Correct it, or its DTD.") from None
+        self._is_open, self._missing = False, refused
+        self.rules = [self._rule(*found.groups()) for found in self._attributes(tree)]
+
+    @staticmethod
+    def _attributes(tree: etree._Element) -> list[re.Match[bytes]]:
+        declarations = _ATTLIST.finditer(etree.tostring(tree.getroottree(), encoding="utf-8"))
+        return [found for found in declarations if found[1] and (found[4] or not found[3])]
+
+    def _rule(self, element: bytes, attribute: bytes, cdata: bytes | None, literal: bytes | None) -> Rule:
+        if literal is None:
+            return Rule(element, attribute, not cdata, None, b"")
+        value = etree.fromstring(b"<x a=%s/>" % literal).attrib["a"] if b"&" in literal else literal[1:-1].decode()
+        return Rule(element, attribute, not cdata, value.encode(), b' %s="%s"' % (attribute, escaped(value)))
+
+    def file(self, url: str) -> bytes | None:
+        """Once the DTD has been read, no further file is: what is asked for then is an external entity."""
+        if self._is_open and url not in self._files:
+            path = posixpath.normpath(unquote(urlsplit(url).path).replace("\\", "/"))
+            path = posixpath.basename(path) if path.startswith(("/", "..")) or ":" in url else path
+            self._files[url] = self._read_beside(path) if path.lower().endswith(_DTD_SUFFIXES) else None
+        return self._files.get(url)
+
+    def _parse(self, document: bytes) -> tuple[etree._Element, list[str]]:
+        parser = etree.XMLParser(load_dtd=True, attribute_defaults=True, resolve_entities=True, huge_tree=True)
+        parser.resolvers.add(files := _Files(self))
+        return etree.fromstring(document, parser), files.refused
+
+    def parse(self, body: bytes, what: str) -> etree._Element:
+        """Parse an element under this DTD, with its entities expanded."""
+        try:
+            root, refused = self._parse(self._prolog + body)
+        except etree.XMLSyntaxError as error:
+            if "not defined" in error.msg and "Entity" in error.msg:
+                raise undefined_entity(error.msg.split("'")[1], self._missing) from None
+            remedy = "Entities may not multiply so." if "amplification" in error.msg else "Correct it in the DTD."
+            raise DataError(f"{what} cannot be expanded: {_reason(error)}", remedy) from None
+        if external := [url for url in refused if url not in self._missing]:
+            reason = f"{what} is the external entity {quoted(external[0])}, and those are never read"
+            raise DataError(reason, "Put its text in the input, or in an internal entity.")
+        return root
+
+    def entity(self, name: bytes, in_attribute: bool) -> str | None:
+        """An entity's text, or None if it holds markup."""
+        if (name, in_attribute) not in self._entities:
+            what = f"&{name.decode()};"
+            if in_attribute:
+                text = self.parse(b'<recordreaders a="&%s;"/>' % name, what).get("a")
+            else:
+                try:
+                    holder = self.parse(b"<recordreaders>&%s;</recordreaders>" % name, what)
+                    text = None if len(holder) else holder.text or ""
+                except DataError as error:
+                    if "Namespace prefix" not in error.reason:  # the record may declare it
+                        raise
+                    text = None
+            self._entities[name, in_attribute] = text
+        return self._entities[name, in_attribute]
+
+
+def undefined_entity(name: str, missing_files: list[str]) -> DataError:
+    if missing_files:
+        reason = f"the entity &{name}; is not defined, and the DTD {quoted(missing_files[0])} was not found"
+        return DataError(reason, "Put the DTD in the input's folder, or name it with --dtd FILE.")
+    return DataError(f"the entity &{name}; is not defined", "Name a DTD that defines it with --dtd FILE.")
+
+
+def _reason(error: etree.XMLSyntaxError) -> str:
+    return re.sub(r",? (line \d+|see xml).*", "", error.msg, flags=re.DOTALL).strip()
+
+
+@lru_cache(maxsize=64)
+def read_doctype(text: bytes, read_beside: ReadBeside, is_given: bool) -> Doctype:
+    return Doctype(text, read_beside, is_given)

@@ -1,0 +1,126 @@
+"""File formats, and writing rows in one to a stream."""
+
+from collections import deque
+from concurrent.futures import Executor, Future
+from dataclasses import dataclass
+from typing import Any, BinaryIO, Protocol
+
+import pyarrow as pa
+
+from recordreaders.errors import JobError, quoted, suggest
+
+FORMATS = ("parquet", "tsv", "csv", "jsonl")
+_FORMAT_OF_SUFFIX = {name: name for name in FORMATS} | {
+    "pq": "parquet",
+    "tab": "tsv",
+    "ndjson": "jsonl",
+    "json": "jsonl",
+}
+TEXT_CODECS = {"gzip": "gz", "zstd": "zst", "bz2": "bz2"}
+PARQUET_CODECS = ("snappy", "zstd", "gzip", "brotli", "lz4", "none")
+
+
+@dataclass(frozen=True)
+class Format:
+    name: str
+    compression: str | None = None
+    escape: str = "backslash"  # TSV's dialect
+    null: str = ""
+    header: bool = True
+    table: str = ""
+    timezone: str | None = None
+
+    def __post_init__(self) -> None:
+        codecs = PARQUET_CODECS if self.name == "parquet" else (*TEXT_CODECS, "none")
+        for what, word, choices in (
+            ("format", self.name, FORMATS),
+            (f"compression for {self.name}", self.compression or "none", codecs),
+            ("escape", self.escape, ("backslash", "quote")),
+        ):
+            if word not in choices:
+                raise JobError(f"unknown {what}: {quoted(word)}", suggest(word, choices))
+        if set(self.null) & set('\t\r\n",'):
+            raise JobError("the text for null cannot hold a separator, a quote or a line end", r"Use one like \N.")
+
+    @property
+    def suffix(self) -> str:
+        is_wrapped = self.name != "parquet" and self.compression in TEXT_CODECS
+        return f".{self.name}.{TEXT_CODECS[str(self.compression)]}" if is_wrapped else f".{self.name}"
+
+    def encoder(self, schema: pa.Schema) -> "Encoder":
+        if self.name == "parquet":
+            from recordreaders.sinks.parquet import ParquetEncoder
+
+            return ParquetEncoder(schema, self.compression or "snappy")
+        from recordreaders.sinks.text import TextEncoder
+
+        return TextEncoder(schema, self)
+
+
+def format_of(path: str) -> tuple[str | None, str | None]:
+    """The format and the compression that a file's name implies."""
+    *words, last = path.lower().rpartition("/")[2].split(".")
+    codec = next((name for name, suffix in TEXT_CODECS.items() if suffix == last), None)
+    name = _FORMAT_OF_SUFFIX.get(words[-1] if codec and words else last) if words else None
+    return name, codec
+
+
+class Encoder(Protocol):
+    """`encode` is called from any thread; the rest in order."""
+
+    group_bytes: int
+    group_rows: int
+
+    def head(self) -> bytes: ...
+
+    def encode(self, rows: pa.Table) -> Any: ...
+
+    def body(self, encoded: Any) -> pa.Buffer | bytes: ...
+
+    def tail(self) -> bytes: ...
+
+
+class RowWriter:
+    """Gathers rows into groups of the format's size, has helpers encode those, and writes them in order."""
+
+    def __init__(self, stream: BinaryIO, encoder: Encoder, helpers: Executor | None) -> None:
+        self._stream, self._encoder, self._helpers = stream, encoder, helpers
+        self._at_once = getattr(helpers, "_max_workers", 0)
+        self._gathered: list[pa.RecordBatch] = []
+        self._gathered_bytes = self._gathered_rows = 0
+        self._encoding: deque[Future[Any]] = deque()
+        self._has_head = False
+
+    def write(self, batch: pa.RecordBatch) -> None:
+        if batch.num_rows:
+            self._gathered.append(batch)
+            self._gathered_bytes += batch.nbytes
+            self._gathered_rows += batch.num_rows
+        if self._gathered_bytes >= self._encoder.group_bytes or self._gathered_rows >= self._encoder.group_rows:
+            self._encode_group()
+        while self._encoding and (len(self._encoding) >= self._at_once + 1 or self._encoding[0].done()):
+            self._append(self._encoder.body(self._encoding.popleft().result()))
+
+    def flush(self) -> None:
+        if self._gathered:
+            self._encode_group()
+        while self._encoding:
+            self._append(self._encoder.body(self._encoding.popleft().result()))
+
+    def finish(self) -> None:
+        self.flush()
+        self._append(self._encoder.tail())
+
+    def _encode_group(self) -> None:
+        rows = pa.Table.from_batches(self._gathered)
+        self._gathered, self._gathered_bytes, self._gathered_rows = [], 0, 0
+        if self._helpers:
+            self._encoding.append(self._helpers.submit(self._encoder.encode, rows))
+        else:
+            self._append(self._encoder.body(self._encoder.encode(rows)))
+
+    def _append(self, data: pa.Buffer | bytes) -> None:
+        if not self._has_head:
+            self._has_head = True
+            self._stream.write(self._encoder.head())
+        self._stream.write(data)

@@ -1,0 +1,74 @@
+"""From what the user named as the output to its sink."""
+
+import os
+import sys
+from collections.abc import Sequence
+from concurrent.futures import Executor
+from dataclasses import dataclass
+
+from recordreaders.errors import JobError, quoted
+from recordreaders.schema.tables import Layout
+from recordreaders.sinks.formats import FORMATS, Format, format_of
+from recordreaders.sinks.single import FileSink, StreamSink
+from recordreaders.sinks.sink import Mode, Sink
+
+
+@dataclass(frozen=True)
+class Output:
+    target: str | None = None  # None is stdout
+    format: str | None = None
+    compression: str | None = None
+    escape: str = "backslash"
+    null: str = ""
+    header: bool = True
+    partition_by: Sequence[str] = ()
+    mode: Mode = "create"
+    table: str | None = None  # as the user named it
+    key: Sequence[str] = ()
+    timezone: str | None = None
+
+    @property
+    def is_folder(self) -> bool:
+        return self.target is not None and self.target.endswith(("/", os.sep))
+
+    def resolved_format(self, layout: Layout | None = None) -> Format:
+        """Also refuses options that contradict each other."""
+        implied, codec = (
+            ("parquet", None) if self.is_folder else format_of(self.target) if self.target else ("tsv", None)
+        )
+        if not (name := self.format or implied):
+            remedy = (
+                f"End it in one of {', '.join(f'.{name}' for name in FORMATS)}; in / for a folder; or give --format."
+            )
+            raise JobError(f"the name {quoted(str(self.target), 500)} tells no format", remedy)
+        if not self.is_folder and (self.partition_by or self.mode in ("append", "overwrite_partitions")):
+            what = "partitions need" if self.partition_by else "appending needs"
+            raise JobError(f"{what} a folder of parts", "Name the output with a slash at its end: -o FOLDER/")
+        return Format(
+            name,
+            self.compression or codec,
+            self.escape,
+            self.null,
+            self.header,
+            next(iter(layout.tables)) if layout else "",
+            self.timezone,
+        )
+
+
+def open_sink(output: Output, layout: Layout, helpers: Executor | None) -> Sink:
+    options, target, schemas = output.resolved_format(layout), output.target, layout.schemas
+    if target and output.is_folder:
+        from recordreaders.sinks.folder import FolderSink
+
+        return FolderSink(target, schemas, options, output.partition_by, output.mode, helpers)
+    if len(schemas) > 1:
+        raise JobError(f"there are {len(schemas)} tables, and a file holds one", "Write to a folder: -o FOLDER/")
+    encoder = options.encoder(*schemas.values())
+    if target is None:
+        if sys.stdout.isatty() and options.suffix not in (".tsv", ".csv", ".jsonl"):
+            raise JobError(f"{options.suffix} is not for a terminal", "Name an output with -o.")
+        sys.stdout.flush()
+        return StreamSink("stdout", sys.stdout.buffer, encoder, helpers)
+    if os.path.exists(target) and not (os.path.isfile(target) or os.path.isdir(target)):
+        return StreamSink(target, open(target, "wb"), encoder, helpers)  # a pipe or a device
+    return FileSink(target, output.mode == "overwrite", encoder, helpers)

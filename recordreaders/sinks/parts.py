@@ -1,0 +1,91 @@
+"""Writing rows as parts in a staging folder."""
+
+import os
+from collections.abc import Mapping
+from concurrent.futures import Executor
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import pyarrow as pa
+
+from recordreaders.model.sizes import MB
+from recordreaders.sinks.formats import Format, RowWriter
+from recordreaders.sinks.sink import Part, PartsWriter
+from recordreaders.sinks.storage import Storage, unwritable
+
+if TYPE_CHECKING:
+    from recordreaders.sinks.partitions import Partitioning
+
+_PART_SIZE = 512 * MB  # of rows in memory
+
+
+@dataclass(frozen=True)
+class FolderStaging:
+    output: str
+    storage: Storage
+    folder: str
+    format: Format
+    schemas: Mapping[str, pa.Schema]  # by table, as stored in the parts
+    partitionings: Mapping[str, "Partitioning"]
+
+    def open(self, helpers: Executor | None) -> PartsWriter:
+        return _Writer(self, helpers)
+
+
+class _OpenPart:
+    def __init__(self, staging: FolderStaging, table: str, partition: str, helpers: Executor | None) -> None:
+        self.part = Part(table, partition, os.urandom(12).hex(), 0)
+        self.stream, self.size = staging.storage.create(f"{staging.folder}/{self.part.name}"), 0
+        self._writer = RowWriter(self.stream, staging.format.encoder(staging.schemas[table]), helpers)
+
+    def write(self, batch: pa.RecordBatch) -> None:
+        self._writer.write(batch)
+        self.part, self.size = self.part._replace(rows=self.part.rows + batch.num_rows), self.size + batch.nbytes
+
+    def finish(self) -> Part:
+        self._writer.finish()
+        self.stream.close()
+        return self.part
+
+
+class _Writer:
+    def __init__(self, staging: FolderStaging, helpers: Executor | None) -> None:
+        self._staging, self._helpers = staging, helpers
+        self._open: dict[str, _OpenPart] = {}
+        self._finished: list[Part] = []
+        self._sorters = {table: partitioning.sorter() for table, partitioning in staging.partitionings.items()}
+
+    def write(self, table: str, batch: pa.RecordBatch) -> None:
+        with unwritable(self._staging.output):
+            if table in self._sorters:
+                self._sorters[table].add(batch)
+            else:
+                self._append(table, "", batch)
+
+    def _append(self, table: str, partition: str, batch: pa.RecordBatch) -> None:
+        current = self._open.get(table)
+        if current and (current.size >= _PART_SIZE or current.part.partition != partition):
+            self._finished.append(self._open.pop(table).finish())
+        if table not in self._open:
+            # Handing a small partition to a thread and waiting for it would gain nothing.
+            helpers = None if partition and batch.nbytes < MB // 4 else self._helpers
+            self._open[table] = _OpenPart(self._staging, table, partition, helpers)
+        self._open[table].write(batch)
+
+    def finish(self) -> list[Part]:
+        with unwritable(self._staging.output):
+            for table, sorter in self._sorters.items():
+                for partition, batch in sorter.drain():
+                    self._append(table, partition, batch)
+            while self._open:
+                self._finished.append(self._open.popitem()[1].finish())
+        finished, self._finished = self._finished, []
+        return finished
+
+    def close(self) -> None:
+        for sorter in self._sorters.values():
+            sorter.close()
+        for part in self._open.values():
+            with suppress(OSError):
+                part.stream.close()

@@ -1,0 +1,87 @@
+"""TSV, CSV and JSON Lines."""
+
+from typing import TYPE_CHECKING
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from recordreaders.model import arrays
+from recordreaders.model.arrays import joined_bytes, text
+from recordreaders.model.sizes import MB
+from recordreaders.sinks.spelling import as_text, concat, flat_columns, flat_schema, json_object, replace_characters
+
+if TYPE_CHECKING:
+    from recordreaders.sinks.formats import Format
+
+_BACKSLASHES = {"\\": "\\\\", "\t": "\\t", "\n": "\\n", "\r": "\\r"}
+
+
+class TextEncoder:
+    group_bytes = MB
+    group_rows = 1 << 16
+
+    def __init__(self, schema: pa.Schema, options: "Format") -> None:
+        self._schema, self._options = schema, options
+        self._separator, self._line_end = (",", "\r\n") if options.name == "csv" else ("\t", "\n")
+        self._quotes = options.name == "csv" or options.escape == "quote"
+
+    def head(self) -> bytes:
+        if self._options.name == "jsonl" or not self._options.header:
+            return self._compressed(b"")
+        names = [arrays.strings([name]) for name in flat_schema(self._schema).names]
+        return self._compressed(joined_bytes(self._delimited(names)).to_pybytes())
+
+    def encode(self, rows: pa.Table) -> bytes:
+        return self._compressed(
+            b"".join(joined_bytes(self._lines(batch)) for batch in rows.combine_chunks().to_batches())
+        )
+
+    def body(self, encoded: bytes) -> bytes:
+        return encoded
+
+    def tail(self) -> bytes:
+        return b""
+
+    def _compressed(self, data: bytes) -> bytes:
+        """Each group is a stream of its own: all of these formats allow one after another."""
+        if self._options.compression in (None, "none"):
+            return data
+        target = pa.BufferOutputStream()
+        with pa.CompressedOutputStream(target, self._options.compression) as compressing:
+            compressing.write(data)
+        return bytes(target.getvalue())
+
+    def _lines(self, batch: pa.RecordBatch) -> pa.Array:
+        if self._options.name == "jsonl":
+            return json_object(batch.schema.names, batch.columns, "}\n")
+        return self._delimited(flat_columns(batch.columns))
+
+    def _delimited(self, columns: list[pa.Array]) -> pa.Array:
+        protect = self._quoted if self._quotes else self._escaped
+        # Readers of quoted text skip a blank line, which would lose the record.
+        null = '""' if self._quotes and len(columns) == 1 and not self._options.null else self._options.null
+        cells = [(protect(column) if pa.types.is_string(column.type) else as_text(column)) for column in columns]
+        cells[-1] = concat(cells[-1].fill_null(text(null)), self._line_end)
+        return pc.binary_join_element_wise(
+            *cells, text(self._separator), null_handling="replace", null_replacement=null
+        )
+
+    def _escaped(self, texts: pa.Array) -> pa.Array:
+        texts, null = replace_characters(texts, _BACKSLASHES), self._options.null
+        is_quoted = pc.starts_with(texts, '"')
+        if is_quoted.true_count:
+            texts = pc.if_else(is_quoted, concat("\\", texts), texts)
+        if null and not null.startswith("\\"):  # text that looks like null is spelled with an octal escape
+            spelled = "".join(f"\\{byte:03o}" for byte in null[0].encode()) + null[1:]
+            texts = pc.if_else(pc.equal(texts, text(null)), text(spelled), texts)
+        return texts
+
+    def _quoted(self, texts: pa.Array) -> pa.Array:
+        needs_quotes = pc.or_(
+            pc.match_substring_regex(texts, rf'["\r\n{self._separator}]|^(?:$| |\\\.)'),
+            pc.equal(texts, text(self._options.null)),
+        )
+        if not needs_quotes.true_count:
+            return texts
+        quote = pc.if_else(needs_quotes, text('"'), text(""))
+        return concat(quote, replace_characters(texts, {'"': '""'}), quote)
