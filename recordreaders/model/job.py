@@ -83,6 +83,7 @@ class Job(Table, frozen=True):
     begin: str | None = None
     end: str | None = None
     pattern: str | None = None
+    folder: list[str] = []  # the files that make a leaf folder one record; {name} is the folder's name
     encoding: str | None = None
     dtd: str | None = None
     on_bad_bytes: Literal["fail", "replace", "drop"] = "fail"
