@@ -1,0 +1,1 @@
+"""Spark: the engine, DataFrames of rows, and JDBC."""
