@@ -3,33 +3,33 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from recordreaders.errors import DataError, Error, JobError, StorageError
+from recordreaders.errors import DataError as DataError
+from recordreaders.errors import Error as Error
+from recordreaders.errors import JobError as JobError
+from recordreaders.errors import StorageError as StorageError
 
 if TYPE_CHECKING:
-    from recordreaders.api.extract import extract
-    from recordreaders.api.read import Record, read, records, rows
-    from recordreaders.model.structs import At
-    from recordreaders.pipelines.summary import Summary
+    from recordreaders.api.extract import extract as extract
+    from recordreaders.api.inspect import Inspection as Inspection
+    from recordreaders.api.inspect import inspect as inspect
+    from recordreaders.api.read import Record as Record
+    from recordreaders.api.read import read as read
+    from recordreaders.api.read import records as records
+    from recordreaders.api.read import rows as rows
+    from recordreaders.model.structs import At as At
+    from recordreaders.pipelines.summary import Summary as Summary
 
 __version__ = "0.1.0"
-__all__ = [
-    "At",
-    "DataError",
-    "Error",
-    "JobError",
-    "Record",
-    "StorageError",
-    "Summary",
-    "extract",
-    "read",
-    "records",
-    "rows",
-]
 
 # Imported when first used, so that `--help` need not wait for pyarrow.
 _HOMES = {
     "api.extract": ("extract",),
+    "api.inspect": ("Inspection", "inspect"),
+    "api.load": ("load",),
     "api.read": ("Record", "read", "records", "rows"),
+    "api.split": ("split",),
+    "api.streaming": ("StreamingJob",),
+    "cli.launching": ("launch",),
     "model.structs": ("At",),
     "pipelines.summary": ("Summary",),
 }
@@ -43,4 +43,4 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return sorted({*globals(), *__all__})
+    return sorted({*globals(), *(name for names in _HOMES.values() for name in names)})

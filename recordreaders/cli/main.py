@@ -43,7 +43,12 @@ def main(argv: Sequence[str] | None = None) -> int:
         if words and words[0] in by_name
         else parser.parse_args(words)
     )
-    if argv is None and threading.current_thread() is threading.main_thread():
+    return execute(arguments)
+
+
+def execute(arguments: argparse.Namespace) -> int:
+    """Calls `arguments.run`, and returns the exit status."""
+    if threading.current_thread() is threading.main_thread():
         signal.signal(signal.SIGTERM, _terminate)
     with closing(Console(arguments)) as console:
         try:

@@ -29,6 +29,8 @@ def check_job(job: Job) -> None:
         raise JobError("a job has either tables or a record of its own", "Move record, where and fields into a table.")
     if (job.begin is None) != (job.end is None) or "" in (job.begin, job.end):
         raise JobError("markers come in pairs", "Give both --begin and --end.")
+    if job.begin and (job.tables or job.record not in (None, "/*")):
+        raise JobError("markers stand in place of a record's name", "Give --begin and --end, or --record.")
     for name, table in job.by_table().items():
         with located(name and f"table {quoted(name)}"):
             if table.record is not None:

@@ -4,6 +4,7 @@ The attributes are the keys of a job file.
 """
 
 import datetime as dt
+import re
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -90,10 +91,16 @@ class Job(Table, frozen=True):
     with_source: bool = False
     limits: Limits = Limits()
 
+    @property
+    def table_name(self) -> str:
+        """For a table that has no name of its own."""
+        name = re.split("[/:]", str(self.record))[-1]
+        return "records" if "|" in str(self.record) or name == "*" else name
+
     def by_table(self) -> dict[str, "Job"]:
         """A job of its own for each table. The one table of a job without `tables` has no name."""
         if not self.tables:
-            return {"": self}
+            return {"": msgspec.structs.replace(self, record="/*") if self.begin else self}
         return {
             name: msgspec.structs.replace(self, tables={}, **msgspec.structs.asdict(table))
             for name, table in self.tables.items()

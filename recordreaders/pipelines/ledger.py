@@ -99,6 +99,11 @@ class Ledger:
         cut_off = (reject.error.source for reject in outcome.rejects if reject.kind == "cut_off")
         summary.notes += [f"{source} is cut off: whatever followed its last record is missing" for source in cut_off]
 
+    @property
+    def element_counts(self) -> Counter[tuple[bytes, bytes, bool]]:
+        """The first table's records and the elements outside them: by parent's name, name, and being a record."""
+        return self._names[0]
+
     def _named(self, table: int, field: str) -> str:
         return f"{self._tables[table]}.{field}" if self._tables[table] else field
 
@@ -141,6 +146,9 @@ class Ledger:
         return dict(unread.most_common())
 
     def _check_that_nothing_was_there(self) -> None:
+        source = self._inputs[0].name + (f" and {len(self._inputs) - 1:,} more" if len(self._inputs) > 1 else "")
+        if marker := next(iter(self._jobs.values())).begin:
+            raise DataError(f"the marker {quoted(marker)} is nowhere", "Check --begin: it is literal text.", source)
         seen, roots = Counter[str](), 0
         for (parent, name, _), count in self._names[0].items():
             seen[name.decode()] += count
@@ -149,8 +157,7 @@ class Ledger:
             record = str(self.summary.record)
             listed = ", ".join(f"{name} ({count:,})" for name, count in seen.most_common(_NAMES_SHOWN))
             hint = suggest(record.rpartition("/")[2], seen)
-            remedy = f"{hint if hint.startswith('Did') else 'Name one of them with --record.'}"
-            source = self._inputs[0].name + (f" and {len(self._inputs) - 1:,} more" if len(self._inputs) > 1 else "")
+            remedy = hint if hint.startswith("Did") else "Name one of them with --record."
             raise DataError(f"there is no record {quoted(record)}; the elements are: {listed}", remedy, source)
 
 

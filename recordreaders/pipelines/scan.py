@@ -8,6 +8,7 @@ from typing import Any, cast
 
 from recordreaders.model.job import Job
 from recordreaders.model.sizes import MB
+from recordreaders.pipelines.markers import BETWEEN_RECORDS, MarkerWalk, begin_pattern
 from recordreaders.pipelines.searching import record_names, search, start_tag
 from recordreaders.pipelines.splits import Boundary, Group, Guess, Outcome, Split, Task
 from recordreaders.pipelines.walk import Walk, WrongGuessError
@@ -37,13 +38,16 @@ class Scan:
         """A split that finds no beginning, or is no longer needed, gives nothing."""
         with self._tools(task.table) as tools:
             if isinstance(task, Group):
-                yield from self._read_group(task, Walk(*tools, task.table, self.is_lenient))
+                yield from self._read_group(task, self._walk(tools, task.table))
                 return
             try:
                 with nullcontext(task.shared) if task.shared else closing(task.source.open()) as text:
                     yield from self._read_split(task, text, tools)
             except ReleasedError:
                 return
+
+    def _walk(self, tools: tuple[Harvester, Feeder], table: int) -> Walk:
+        return (MarkerWalk if self.jobs[table].begin else Walk)(*tools, table, self.is_lenient)
 
     def _read_group(self, group: Group, walk: Walk) -> Iterator[Outcome]:
         for member in group.members:
@@ -64,7 +68,7 @@ class Scan:
             begin = known or self._guess_begin(split, text, start)
             if begin is None:
                 return
-            walk = Walk(*tools, split.table, self.is_lenient)
+            walk = self._walk(tools, split.table)
             try:
                 anchor_depth = split.guess.anchor_depth
                 yield from walk.read(
@@ -80,6 +84,8 @@ class Scan:
         context, anchor = split.guess
         tag = rb"<%s(?=[\s>])" % re.escape(anchor) if anchor else start_tag(record_names(self.jobs[split.table]))
         pattern = rb"(?=<)(?:%s|(?P<doctype><!DOCTYPE))" % tag if context.doctype else tag
+        if marker := self.jobs[split.table].begin:
+            pattern, context = begin_pattern(marker), BETWEEN_RECORDS
         offset, _, kind = next(search(text, pattern, start, split.end), (0, 0, "end"))
         if kind == "end":
             return None
@@ -87,6 +93,8 @@ class Scan:
 
     def first_guess(self, source: Source, text: Text, table: int) -> Guess:
         """From the head of a source: the context of its first record, and how that has changed a little further on."""
+        if self.jobs[table].begin:
+            return Guess()
         guess, at = None, Boundary()
         with self._tools(table) as (harvester, feeder):
             for stop in (1, _HEAD) if feeder.program.ancestor else (1,):

@@ -89,14 +89,18 @@ class Walk:
         if not feeder.pieces:
             feeder.make_room(max(size, 2 * self.piece_size), at.context)
 
+    def _fill(self, at: Boundary, size: int) -> tuple[Piece, bool]:
+        """The next piece, and whether it is the source's last."""
+        self._feeder.enter(self._source, at.context)
+        with self._feeder.window(size) as window:
+            count = self._text.read_into(at.offset, window)
+        piece = self._feeder.add(count, self._source, at.offset, self._outcome.line_feeds)
+        return piece, count < size or at.offset + count == self._source.size
+
     def _read_piece(self, at: Boundary, size: int) -> int:
         """Returns how much of the piece was too incomplete to read, or -1 if the walk has stopped."""
         feeder, scanner, outcome = self._feeder, self._feeder.scanner, self._outcome
-        feeder.enter(self._source, at.context)
-        with feeder.window(size) as window:
-            count = self._text.read_into(at.offset, window)
-        piece = feeder.add(count, self._source, at.offset, outcome.line_feeds)
-        is_last = count < size or at.offset + count == self._source.size
+        piece, is_last = self._fill(at, size)
         position, shift = piece.start, piece.start - at.offset
         record_stop = NEVER if self._anchor_depth else self._stop
         while True:
@@ -116,12 +120,10 @@ class Walk:
                 return -1
             position = resumption + shift
             if position > piece.end:
-                gap = read_range(self._text, piece.end - shift, position - piece.end)
-                self._reach(Boundary(resumption, feeder.context()), piece.line + piece.line_feeds + gap.count(b"\n"))
+                self._skip_to(Boundary(resumption, feeder.context()), piece, piece.end)
                 return 0
         if status == "end":
-            self._end_source(piece.offset_of(piece.end))
-            return -1
+            return self._end_source(piece.offset_of(piece.end))
         has_stopped = (
             status == "stop"
             and offset >= self._stop
@@ -135,11 +137,23 @@ class Walk:
 
     def _reach(self, boundary: Boundary, line_feeds: int) -> None:
         self._outcome.end = Boundary(boundary.offset, boundary.context, tuple(self._doomed))
-        self._outcome.line_feeds = line_feeds
+        self._outcome.line_feeds, self._outcome.is_at_stop = line_feeds, False
 
-    def _end_source(self, offset: int) -> None:
+    def _skip_to(self, boundary: Boundary, piece: Piece, position: int) -> None:
+        """Go on from further than the piece reaches."""
+        line_feeds = self._feeder.line_at(piece, position)
+        for offset in range(piece.offset_of(position), boundary.offset, MB):
+            line_feeds += read_range(self._text, offset, min(MB, boundary.offset - offset)).count(b"\n")
+        self._reach(boundary, line_feeds)
+
+    def _raw(self, offset: int, length: int) -> bytes:
+        is_whole = length <= self._feeder.program.limits.record_size
+        return bytes(read_range(self._text, offset, length if is_whole else min(length, _SAMPLE))).rstrip()
+
+    def _end_source(self, offset: int) -> int:
         self._outcome.end, self._outcome.is_at_stop, self._ended_at = None, False, offset
         self._outcome.changes.update(self._text.changes)
+        return -1
 
     def _set_aside(self, status: str, piece: Piece) -> int | None:
         """Note a fault. Returns the offset to go on from, or None if there is none."""
@@ -162,10 +176,8 @@ class Walk:
             self._note_doomed(status, piece, feeder.fault)
         resumption, has_ended = find_resumption(self._text, start, self._names, parent, is_record)
         length = resumption - start
-        raw = bytes(read_range(self._text, start, length if length <= feeder.program.limits.record_size else _SAMPLE))
-        outcome.rejects.append(
-            Reject(error, raw.rstrip(), length, scanner.record_count, "cut_off" if has_ended and parent else "syntax")
-        )
+        kind = "cut_off" if has_ended and (parent or status == "cut_off") else "syntax"
+        outcome.rejects.append(Reject(error, self._raw(start, length), length, scanner.record_count, kind))
         if has_ended:
             self._end_source(resumption)
             return None

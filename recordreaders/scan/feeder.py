@@ -112,7 +112,7 @@ class Feeder:
             self._load_doctype(doctype, origin)
         self.scanner.begin(context.phase, bool(doctype))
         if context.ancestors:
-            self.feed(self._add_bytes(context.markup, origin, 0))
+            self.feed(self.add_bytes(context.markup, origin, 0))
             self.scanner.restore([ancestor.records_below for ancestor in context.ancestors])
 
     def context(self) -> Context:
@@ -139,7 +139,7 @@ class Feeder:
         self.pieces.append(Piece(origin, start, start + size, offset, line, line_feeds, len(self.pieces)))
         return self.pieces[-1]
 
-    def _add_bytes(self, data: bytes, origin: Origin, offset: int) -> Piece:
+    def add_bytes(self, data: bytes, origin: Origin, offset: int) -> Piece:
         self.window(len(data))[:] = data
         return self.add(len(data), origin, offset, 0)
 
@@ -149,16 +149,18 @@ class Feeder:
         position: int | None = None,
         is_last: bool = False,
         stops: tuple[int, int, int] = (NEVER, NEVER, 0),
+        end: int | None = None,
     ) -> str:
         """Run the scanner until `end`, `more`, `stop`, or a fault, which is then in `fault`."""
         scanner, position = self.scanner, piece.start if position is None else position
+        end = piece.end if end is None else end
         while True:
             scanner.aim(piece.number, piece.offset - piece.start, *stops)
-            status = scanner.run(position, piece.end, is_last)
+            status = scanner.run(position, end, is_last)
             if status in ("end", "more", "stop"):
                 return status
             try:
-                resume = self._answer(status, piece, is_last)
+                resume = self._answer(status, piece, end, is_last)
             except DataError as fault:
                 self.fault = fault
                 return status
@@ -166,12 +168,12 @@ class Feeder:
                 return "more"
             position = resume
 
-    def _answer(self, status: str, piece: Piece, is_last: bool) -> int | None:
+    def _answer(self, status: str, piece: Piece, end: int, is_last: bool) -> int | None:
         """Returns where to run from, or None if more input or room is needed."""
         scanner, at = self.scanner, self.scanner.status_position
         if status == "declaration":
-            if not (declaration := _DECLARATION.match(scanner.buffer, at, piece.end)):
-                if not is_last and scanner.buffer.find(b">", at, piece.end) < 0 and piece.end - at < 64 * KB:
+            if not (declaration := _DECLARATION.match(scanner.buffer, at, end)):
+                if not is_last and scanner.buffer.find(b">", at, end) < 0 and end - at < 64 * KB:
                     return None
                 raise DataError(
                     "the XML declaration is malformed", 'It reads like <?xml version="1.0" encoding="UTF-8"?>.'
@@ -181,8 +183,8 @@ class Feeder:
         elif status == "doctype":
             from recordreaders.scan.doctype import DOCTYPE
 
-            if not (doctype := DOCTYPE.match(scanner.buffer, at, piece.end)):
-                if not is_last and piece.end - at <= self.program.limits.record_size:
+            if not (doctype := DOCTYPE.match(scanner.buffer, at, end)):
+                if not is_last and end - at <= self.program.limits.record_size:
                     return None
                 raise DataError("the DOCTYPE does not end", "Look for a missing quote or bracket.")
             self._load_doctype(doctype[0], piece.origin)
@@ -192,7 +194,7 @@ class Feeder:
             return at if self._expand(piece, scanner.position, at) else None
         else:
             unclosed = scanner.unclosed()
-            ahead = scanner.buffer[at : min(at + 200, piece.end)]
+            ahead = scanner.buffer[at : min(at + 200, end)]
             raise explain(status, ahead, unclosed[-1][0].decode() if unclosed else None, self.program.limits)
         return scanner.position
 
@@ -231,7 +233,7 @@ class Feeder:
         if self._free + len(expanded) + _PADDING > self.scanner.capacity:
             self._spare, self.lacks_room = max(self._spare, len(expanded) + _PADDING, 4 * MB), True
             return False
-        expansion = self._add_bytes(expanded, piece.origin, piece.offset_of(start))
+        expansion = self.add_bytes(expanded, piece.origin, piece.offset_of(start))
         expansion.original = piece, start, end
         status = self.feed(expansion)
         if status == "stop":  # the batch is full

@@ -48,7 +48,8 @@ class Program:
 
     @property
     def max_records(self) -> int:
-        return max(_MAX_CELLS // self.column_count, 1)
+        """In a batch. What lies between two markers is never divided."""
+        return max(_MAX_CELLS // (1 if self.job.begin else self.column_count), 1)
 
     def capture(self, wanted: Field) -> Slot | None:
         """Have the scanner fill a field of the record, if it can."""

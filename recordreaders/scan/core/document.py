@@ -103,8 +103,19 @@ class Scanner:
         s.anchor_stop_at, s.anchor_depth = anchor_stop_at, anchor_depth
 
     def run(self, at: Index, end: Index, is_last: bint) -> str:
+        """`end` is that of the piece, or any place in it."""
         s = self.s
-        s.end = end
+        covered: cython.uchar = s.data[end]
+        s.data[end], s.end = 0, end
+        s.marks[end >> 3] |= 1 << (end & 7)
+        try:
+            return self.run_and_grow(at, end, is_last)
+        finally:
+            s.data[end] = covered
+
+    @cfunc
+    def run_and_grow(self, at: Index, end: Index, is_last: bint) -> str:
+        s = self.s
         while True:
             s.text.reserve(end - at)
             s.values.reserve(end - at)

@@ -58,6 +58,7 @@ class Path:
     last_owner: Index
     values: Index  # texts that are not empty
     nils: Index
+    text_bytes: Index
     has_children: bint
     is_mixed: bint
     candidates: cython.int
@@ -123,6 +124,7 @@ class Survey:
                 "count": paths[at].count,
                 "parents": paths[at].parents,
                 "values": paths[at].values,
+                "text_bytes": paths[at].text_bytes,
                 "nils": paths[at].nils,
                 "has_children": bool(paths[at].has_children),
                 "is_mixed": bool(paths[at].is_mixed),
@@ -199,6 +201,8 @@ def add_value(survey: Survey, match: Index, path: Index) -> cython.void:
     matches, paths = survey.s.matches, survey.paths
     start, end, flags = matches[match].start, matches[match].end, matches[match].flags
     paths[path].nils += flags & IS_NIL
+    if not flags & HAS_CHILDREN or flags & HAS_TEXT:
+        paths[path].text_bytes += end - start
     if flags & HAS_CHILDREN:
         paths[path].has_children = True
         paths[path].is_mixed |= flags & HAS_TEXT != 0
