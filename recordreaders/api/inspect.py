@@ -85,7 +85,7 @@ def inspect(
     rows: int = 3,
     **options: Unpack[Options],
 ) -> Inspection:
-    """Survey the head of the input, or `all` of it. `save` writes a job file, which must hold for all, and so reads all."""
+    """Survey the head of the input, or `all` of it. `save` writes a job file, and so surveys all too."""
     job = job_from(options)
     if job.tables:
         raise JobError(

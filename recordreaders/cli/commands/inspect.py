@@ -2,6 +2,7 @@
 
 import argparse
 import json
+from collections.abc import Callable
 
 from recordreaders.cli import arguments as shared
 from recordreaders.cli.console import Console, log
@@ -28,7 +29,7 @@ def run(arguments: argparse.Namespace, console: Console) -> None:
     options |= {key: getattr(arguments, key) for key in ("all", "save", "overwrite", "rows")}
     found = inspect(arguments.inputs, **options)
     console.report(found.as_dict())
-    spellings = {
+    spellings: dict[str, Callable[[], str]] = {
         "tree": found.__str__,
         "job": found.job_file,
         "dataclass": found.dataclass,
