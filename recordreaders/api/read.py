@@ -52,8 +52,7 @@ def rows(inputs: Inputs, struct: type[Struct], **options: Unpack[Options]) -> It
 
 def records(inputs: Inputs, *, table: str | None = None, **options: Unpack[Options]) -> Iterator[Record]:
     """Each record's XML, with the place where it starts."""
-    job = msgspec.structs.replace(_one_table(job_from(options), table), fields=_RECORD_FIELDS, with_source=False)
-    reader = _open(inputs, job, options, strict=True)
+    reader = _open(inputs, with_fields(options, table, _RECORD_FIELDS), options, strict=True)
     return _Items(reader, lambda batch: list(map(Record, *(column.to_pylist() for column in batch.columns))))
 
 
@@ -77,6 +76,11 @@ class _Items(Generic[Struct]):
     def close(self) -> None:
         self._ready = iter([])
         self._reader.close()
+
+
+def with_fields(options: Mapping[str, Any], table: str | None, fields: dict[str, Field]) -> Job:
+    """The job's records, with other fields than its own."""
+    return msgspec.structs.replace(_one_table(job_from(options), table), fields=fields, with_source=False)
 
 
 def _one_table(job: Job, table: str | None) -> Job:

@@ -9,7 +9,8 @@ import pyarrow as pa
 
 from recordreaders.errors import JobError, quoted, suggest
 
-FORMATS = ("parquet", "tsv", "csv", "jsonl")
+FORMATS = ("parquet", "tsv", "csv", "jsonl", "wukong")
+RECORD_LINES = "lines"  # what `split` writes: its one column is the records' XML
 _FORMAT_OF_SUFFIX = {name: name for name in FORMATS} | {
     "pq": "parquet",
     "tab": "tsv",
@@ -33,7 +34,7 @@ class Format:
     def __post_init__(self) -> None:
         codecs = PARQUET_CODECS if self.name == "parquet" else (*TEXT_CODECS, "none")
         for what, word, choices in (
-            ("format", self.name, FORMATS),
+            ("format", self.name, (RECORD_LINES,) if self.name == RECORD_LINES else FORMATS),
             (f"compression for {self.name}", self.compression or "none", codecs),
             ("escape", self.escape, ("backslash", "quote")),
         ):
@@ -41,6 +42,18 @@ class Format:
                 raise JobError(f"unknown {what}: {quoted(word)}", suggest(word, choices))
         if set(self.null) & set('\t\r\n",'):
             raise JobError("the text for null cannot hold a separator, a quote or a line end", r"Use one like \N.")
+        if self.name == "wukong" and self.null:
+            raise JobError("in Wukong's TSV, null is an empty field", "Leave --null out, or use --format tsv.")
+        if self.timezone is not None:
+            self._check_timezone(self.timezone)
+
+    def _check_timezone(self, zone: str) -> None:
+        import zoneinfo
+
+        if self.name != "wukong":
+            raise JobError(f"{self.name} keeps times as they are", "Leave --timezone out, or use --format wukong.")
+        if zone not in zoneinfo.available_timezones():
+            raise JobError(f"unknown time zone {quoted(zone)}", "Give its IANA name, such as America/Chicago.")
 
     @property
     def suffix(self) -> str:
@@ -55,6 +68,15 @@ class Format:
         from recordreaders.sinks.text import TextEncoder
 
         return TextEncoder(schema, self)
+
+    def on_terminal(self, schema: pa.Schema) -> "Encoder":
+        """The encoder for rows that a person reads as they come."""
+        from recordreaders.sinks.text import AligningEncoder
+
+        if self.name == "parquet" or self.compression in TEXT_CODECS:
+            raise JobError(f"{self.suffix} is not for a terminal", "Name an output with -o.")
+        is_a_row_a_line = self.name == "wukong" or (self.name == "tsv" and self.escape == "backslash")
+        return AligningEncoder(schema, self) if is_a_row_a_line else self.encoder(schema)
 
 
 def format_of(path: str) -> tuple[str | None, str | None]:

@@ -1,19 +1,28 @@
-"""TSV, CSV and JSON Lines."""
+"""The formats that are lines of text."""
 
 from typing import TYPE_CHECKING
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from recordreaders.errors import JobError
 from recordreaders.model import arrays
 from recordreaders.model.arrays import joined_bytes, text
 from recordreaders.model.sizes import MB
+from recordreaders.sinks.aligning import Alignment
 from recordreaders.sinks.spelling import as_text, concat, flat_columns, flat_schema, json_object, replace_characters
 
 if TYPE_CHECKING:
     from recordreaders.sinks.formats import Format
 
+ENCODED = pa.schema([("lines", pa.binary())])  # rows that a task has already encoded, any number to a value
 _BACKSLASHES = {"\\": "\\\\", "\t": "\\t", "\n": "\\n", "\r": "\\r"}
+
+
+def encoded_rows(lines: bytes) -> pa.RecordBatch:
+    offsets = arrays.integers([0, len(lines)], pa.int32()).buffers()[1]
+    values = pa.Array.from_buffers(pa.binary(), 1, [None, offsets, pa.py_buffer(lines)])
+    return pa.RecordBatch.from_arrays([values], schema=ENCODED)
 
 
 class TextEncoder:
@@ -26,15 +35,13 @@ class TextEncoder:
         self._quotes = options.name == "csv" or options.escape == "quote"
 
     def head(self) -> bytes:
-        if self._options.name == "jsonl" or not self._options.header:
+        if self._options.name not in ("tsv", "csv") or not self._options.header:
             return self._compressed(b"")
         names = [arrays.strings([name]) for name in flat_schema(self._schema).names]
         return self._compressed(joined_bytes(self._delimited(names)).to_pybytes())
 
     def encode(self, rows: pa.Table) -> bytes:
-        return self._compressed(
-            b"".join(joined_bytes(self._lines(batch)) for batch in rows.combine_chunks().to_batches())
-        )
+        return self._compressed(b"".join(map(self.lines, rows.combine_chunks().to_batches())))
 
     def body(self, encoded: bytes) -> bytes:
         return encoded
@@ -51,10 +58,23 @@ class TextEncoder:
             compressing.write(data)
         return bytes(target.getvalue())
 
-    def _lines(self, batch: pa.RecordBatch) -> pa.Array:
-        if self._options.name == "jsonl":
-            return json_object(batch.schema.names, batch.columns, "}\n")
-        return self._delimited(flat_columns(batch.columns))
+    def lines(self, batch: pa.RecordBatch) -> pa.Buffer | bytes:
+        name = self._options.name
+        if self._schema == ENCODED:
+            return joined_bytes(batch[0])
+        if name in ("tsv", "csv"):
+            return joined_bytes(self._delimited(flat_columns(batch.columns)))
+        if name == "jsonl":
+            return joined_bytes(json_object(batch.schema.names, batch.columns, "}\n"))
+        if name == "wukong":
+            from recordreaders.sinks.wukong import encode_rows
+
+            return encode_rows(self._options.table, batch, self._options.timezone)
+        from recordreaders.sinks.record_lines import record_lines
+
+        if batch.num_columns > 1 or batch[0].type != pa.string():
+            raise JobError("this format is for whole records", "Use: recordreaders split INPUT")
+        return joined_bytes(record_lines(batch[0]))
 
     def _delimited(self, columns: list[pa.Array]) -> pa.Array:
         protect = self._quoted if self._quotes else self._escaped
@@ -85,3 +105,23 @@ class TextEncoder:
             return texts
         quote = pc.if_else(needs_quotes, text('"'), text(""))
         return concat(quote, replace_characters(texts, {'"': '""'}), quote)
+
+
+class AligningEncoder(TextEncoder):
+    """The header waits for the first rows, which decide the widths."""
+
+    def __init__(self, schema: pa.Schema, options: "Format") -> None:
+        super().__init__(schema, options)
+        self._waiting = super().head()
+        self._align: Alignment | None = None
+
+    def head(self) -> bytes:
+        return b""
+
+    def body(self, encoded: bytes) -> bytes:
+        lines, self._waiting = (self._waiting + encoded).decode().split("\n")[:-1], b""
+        self._align = self._align or Alignment(lines)
+        return "".join(map(self._align, lines)).encode()
+
+    def tail(self) -> bytes:
+        return self.body(b"")
