@@ -1,0 +1,1 @@
+"""Databases: connections to them, and typed tables in them."""

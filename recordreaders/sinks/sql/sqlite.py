@@ -1,0 +1,47 @@
+"""A connection to a SQLite file."""
+
+import sqlite3
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from recordreaders.errors import StorageError
+from recordreaders.sinks.sql.connection import Connection, PassingError, RefusedError, Row
+
+
+class SqliteConnection(Connection):
+    begin_writing = "BEGIN IMMEDIATE"
+
+    def __init__(self, path: str, may_create: bool) -> None:
+        self.name = path
+        uri = f"{Path(path).absolute().as_uri()}?mode={'rwc' if may_create else 'rw'}"
+        with self._translated():
+            # A short wait, because Ctrl-C cannot end it.
+            self.driver = sqlite3.connect(uri, uri=True, timeout=2, isolation_level=None, check_same_thread=False)
+
+    def execute(self, statement: str, values: Sequence[Any] = ()) -> list[Row]:
+        with self._translated():
+            return self.driver.execute(statement, values).fetchall()
+
+    def change(self, statement: str, values: Sequence[Any] = ()) -> int:
+        with self._translated():
+            return self.driver.execute(statement, values).rowcount
+
+    def execute_many(self, statement: str, rows: Iterable[Sequence[Any]]) -> None:
+        with self._translated():
+            self.driver.executemany(statement, rows)
+
+    def close(self) -> None:
+        self.driver.close()
+
+    @contextmanager
+    def _translated(self) -> Iterator[None]:
+        try:
+            yield
+        except (sqlite3.IntegrityError, sqlite3.DataError, OverflowError) as error:
+            raise RefusedError(f"{self.name} refuses a row: {error}", "Correct the data.", str(error)) from None
+        except sqlite3.Error as error:
+            if getattr(error, "sqlite_errorname", "").startswith("SQLITE_BUSY"):
+                raise PassingError(f"{self.name} is locked", "Wait for the program that writes to it.") from None
+            raise StorageError(f"{self.name}: {error}", "Check the file, its permissions and the free space.") from None

@@ -1,0 +1,216 @@
+"""A store in a SQLite file."""
+
+import logging
+import os
+import tempfile
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import replace
+from typing import Any
+
+from recordreaders.errors import StorageError
+from recordreaders.sinks.sql.connection import Connection, PassingError, Row
+from recordreaders.sinks.sql.sqlite import SqliteConnection
+from recordreaders.stores.columns import METADATA_COLUMNS, WRITTEN_COLUMNS, content_values, metadata_values
+from recordreaders.stores.database import FORMAT_VERSION, DatabaseStore
+from recordreaders.stores.document import Document, hash_of
+from recordreaders.stores.store import Selection, Store
+from recordreaders.stores.transaction import Transaction
+
+_PAGE = 2000
+_CONTENT = "coalesce(CAST(content AS blob), CAST(bytes AS blob), x'')"
+_BY_A_USER = "ON documents WHEN NOT (SELECT is_writing FROM store_format) BEGIN"
+_COUNT = "INSERT INTO store_writes (writer, added, changed) VALUES"
+_RENEW = "UPDATE documents SET size = NULL, content_hash = NULL, version = last_insert_rowid()"
+# The content comes last, so that the other columns can be read without it.
+_LAYOUT = f"""
+CREATE TABLE documents (
+    uri text NOT NULL PRIMARY KEY,
+    format text NOT NULL DEFAULT 'xml',
+    collections text NOT NULL DEFAULT '[]',
+    permissions text NOT NULL DEFAULT '[]',
+    properties text,
+    quality integer NOT NULL DEFAULT 0,
+    extras text,
+    created integer NOT NULL DEFAULT 0,
+    version integer NOT NULL DEFAULT 0,
+    source text,
+    record integer,
+    size integer,
+    content_hash blob,
+    content text,
+    bytes blob
+)
+
+CREATE INDEX documents_collections ON documents (uri, collections)
+
+CREATE TABLE store_format (version integer NOT NULL, is_writing integer NOT NULL)
+
+INSERT INTO store_format VALUES ({FORMAT_VERSION}, 0)
+
+CREATE TABLE store_writes (
+    version integer PRIMARY KEY AUTOINCREMENT,
+    writer text NOT NULL,
+    added integer NOT NULL,
+    changed integer NOT NULL,
+    time text NOT NULL DEFAULT CURRENT_TIMESTAMP
+)
+
+CREATE TABLE store_progress (run text NOT NULL, step text NOT NULL, state text NOT NULL, PRIMARY KEY (run, step))
+
+CREATE TABLE store_marks (
+    run text, uri text, source text, record integer, content_hash blob, PRIMARY KEY (run, uri)
+) WITHOUT ROWID
+
+CREATE TRIGGER documents_inserted AFTER INSERT {_BY_A_USER}
+    {_COUNT} ('', 1, 0);
+    {_RENEW}, created = last_insert_rowid() WHERE rowid = new.rowid;
+END
+
+CREATE TRIGGER documents_updated AFTER UPDATE OF uri, {", ".join(METADATA_COLUMNS)}, content, bytes {_BY_A_USER}
+    {_COUNT} ('', 0, 1);
+    {_RENEW} WHERE rowid = new.rowid;
+END
+
+CREATE TRIGGER documents_deleted AFTER DELETE {_BY_A_USER}
+    {_COUNT} ('', 0, 1);
+END
+"""
+_VALUES = [
+    f"CAST(?{number} AS text)" if name == "content" else f"?{number}" for number, name in enumerate(WRITTEN_COLUMNS, 1)
+]
+INSERT = (
+    f"INSERT INTO documents ({', '.join(WRITTEN_COLUMNS)}, created)"
+    f" VALUES ({', '.join(_VALUES)}, {_VALUES[WRITTEN_COLUMNS.index('version')]})"
+)
+_UPDATE = f"UPDATE documents SET ({', '.join(WRITTEN_COLUMNS[1:])}) = ({', '.join(_VALUES[1:])}) WHERE uri = ?1"
+
+
+class SqliteTransaction(Transaction):
+    _connection: SqliteConnection
+    metadata_columns, content_column = ", ".join(METADATA_COLUMNS), _CONTENT
+    entry_columns = (
+        f"uri, coalesce(content_hash, sha256({_CONTENT})), coalesce(size, length({_CONTENT})),"
+        f" version, source, record, {metadata_columns}"
+    )
+    is_listed = "IN (SELECT value FROM json_each(?))"
+    in_collections = f"EXISTS (SELECT 1 FROM json_each(collections) AS one WHERE one.value {is_listed})"
+
+    def begin(self, writer: str) -> None:
+        self._connection.execute("UPDATE store_format SET is_writing = 1")
+        self._connection.execute(f"{_COUNT} (?, 0, 0)", [writer])
+        self.version = self._connection.execute("SELECT last_insert_rowid()")[0][0]
+
+    def end(self) -> None:
+        self._connection.execute("UPDATE store_format SET is_writing = 0")
+        if self._added or self._changed:
+            statement = "UPDATE store_writes SET added = ?, changed = ? WHERE version = ?"
+            self._connection.execute(statement, [self._added, self._changed, self.version])
+        else:
+            self._connection.execute("DELETE FROM store_writes WHERE version = ?", [self.version])
+
+    def _insert(self, documents: Sequence[Document]) -> None:
+        self._connection.execute_many(INSERT, map(self._row, documents))
+
+    def _update(self, documents: Sequence[Document]) -> None:
+        self._connection.execute_many(_UPDATE, map(self._row, documents))
+
+    def _insert_marks(self, rows: list[Row]) -> None:
+        self._connection.execute_many("INSERT INTO store_marks VALUES (?, ?, ?, ?, ?)", rows)
+
+    def _row(self, one: Document) -> Row:
+        stamps = self.version, one.source, one.record, len(one.content), one.content_hash
+        return one.uri, *metadata_values(one.metadata), *stamps, *content_values(one)
+
+
+class SqliteStore(DatabaseStore):
+    session, writers = SqliteTransaction, 1
+
+    def __init__(self, path: str, may_create: bool) -> None:
+        if not (may_create or os.path.exists(path)):
+            raise StorageError(f"there is no store {path}", "Check the path, or make it with: recordreaders load")
+        self._path = os.path.realpath(path)  # for processes with another working directory
+        super().__init__(path, may_create)
+
+    @contextmanager
+    def snapshot(self, is_shared: bool = False) -> Iterator[Store]:
+        """One that is shared is a temporary copy, because a transaction cannot leave its process."""
+        if is_shared:
+            with tempfile.TemporaryDirectory(prefix="recordreaders-") as folder:
+                self._query("VACUUM INTO ?", [f"{folder}/snapshot.db"])
+                with SqliteStore(f"{folder}/snapshot.db", False) as copied:
+                    copied.name = self.name
+                    yield copied
+            return
+        with closing(self._connect()) as connection:
+            connection.execute("BEGIN")
+            connection.execute("SELECT * FROM store_format")
+            yield _Snapshot(self, connection)
+
+    @contextmanager
+    def exclusively(self, run: str) -> Iterator[None]:
+        """The lock is that of an empty database beside the store."""
+        path, is_waiting = f"{self._path}-{hash_of(run.encode()).hex()[:16]}.lock", False
+        while True:
+            with closing(SqliteConnection(path, True)) as lock:
+                try:
+                    identity = os.stat(path).st_ino
+                    lock.execute("PRAGMA journal_mode = OFF")
+                    lock.execute("BEGIN EXCLUSIVE")
+                    if os.stat(path).st_ino != identity:
+                        continue
+                except FileNotFoundError:  # its last holder has removed it
+                    continue
+                except PassingError:
+                    if not is_waiting:
+                        logging.getLogger("recordreaders").info("waiting for the same command in another process")
+                    is_waiting = True
+                    continue
+                try:
+                    yield
+                finally:
+                    os.remove(path)
+                return
+
+    def _connect(self, may_create: bool = False) -> Connection:
+        connection = SqliteConnection(self._path, may_create)
+        connection.name = self.name
+        connection.driver.create_function("sha256", 1, hash_of, deterministic=True)
+        return connection
+
+    def _has_tables(self, connection: Connection) -> bool:
+        return bool(connection.execute("SELECT 1 FROM sqlite_master WHERE name = 'store_format'"))
+
+    def _create_tables(self, connection: Connection) -> None:
+        connection.execute("PRAGMA page_size = 32768")  # several documents to a page
+        connection.execute("PRAGMA journal_mode = WAL")  # readers and a writer do not wait for each other
+        with connection.transaction():
+            for statement in [] if self._has_tables(connection) else _LAYOUT.split("\n\n"):
+                connection.execute(statement)
+
+    def _stream(self, columns: str, selection: Selection) -> Iterator[Row]:
+        """A page at a time, because the log cannot be emptied while a query is open."""
+        while True:
+            condition, values = self._condition(selection)
+            rows = self._query(f"SELECT {columns} FROM documents WHERE {condition} ORDER BY uri LIMIT {_PAGE}", values)
+            yield from rows
+            if len(rows) < _PAGE:
+                return
+            selection = replace(selection, after=rows[-1][0])
+
+
+class _Snapshot(SqliteStore):
+    """Its threads take turns on the one connection that has the transaction."""
+
+    def __init__(self, store: SqliteStore, connection: Connection) -> None:
+        vars(self).update(store.__getstate__())
+        self._connection, self._turn = connection, threading.RLock()
+
+    def __getstate__(self) -> dict[str, Any]:
+        raise TypeError("this snapshot is not shared")
+
+    @contextmanager
+    def _borrowed(self) -> Iterator[Connection]:
+        with self._turn:
+            yield self._connection
