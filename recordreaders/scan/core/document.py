@@ -247,9 +247,11 @@ class Scanner:
         counts: dict[tuple[int, int, int], int] = {}
         match: Index = 0
         while match < s.match_count and len(counts) < MAX_TALLIES:
-            first, run = match, 0
+            first: Index = match
+            run: Index = 0
             while match < s.match_count and (matches[match].column > RECORDS or is_alike(s, first, match)):
-                run += matches[match].column <= RECORDS and not matches[match].flags & IS_REPLAYED
+                if matches[match].column <= RECORDS and not matches[match].flags & IS_REPLAYED:
+                    run += 1
                 match += 1
             if run:
                 key = parent_name(s, first), matches[first].name, matches[first].column

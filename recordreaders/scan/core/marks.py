@@ -13,10 +13,11 @@ import cython
 from cython import Py_ssize_t as Index
 from cython import cast, cfunc, inline, nogil, p_uchar, uchar, ulonglong
 
-from .memory import ALL_BITS, load_word, lowest_bit
+from .memory import load_word, lowest_bit, store_word
 
 STRIDE: Final = 128
 GATHER_LOW_BITS: Final = cast(ulonglong, 0x0102040810204080)
+TOP_BYTE: Final = cast(ulonglong, 0xFF00000000000000)
 BITS_IN_A_LOAD: Final = 56  # of the 64, up to 7 are shifted out
 
 
@@ -43,11 +44,23 @@ def mark_range(data: p_uchar, marks: p_uchar, start: Index, end: Index) -> Index
         if seen >= 0x80:
             for index in range(STRIDE):
                 flags[index] |= breaks_utf8(data, at + index)
-        for index in range(STRIDE // 8):
-            marks[(at >> 3) + index] = (load_word(flags, 8 * index) * GATHER_LOW_BITS & ALL_BITS) >> 56
+        store_word(marks, at >> 3, gather_flags(flags, 0))
+        store_word(marks, (at >> 3) + 8, gather_flags(flags, 64))
         line_feeds += lines
         at += STRIDE
     return line_feeds
+
+
+@cfunc
+@inline
+@nogil
+def gather_flags(flags: p_uchar, start: Index) -> ulonglong:
+    """Sixty-four bytes that are 0 or 1, as as many bits: one multiplication gathers eight in the top byte."""
+    bits: ulonglong = 0
+    index: Index
+    for index in range(8):
+        bits = bits >> 8 | load_word(flags, start + 8 * index) * GATHER_LOW_BITS & TOP_BYTE
+    return bits
 
 
 @cfunc

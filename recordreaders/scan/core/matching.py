@@ -23,7 +23,19 @@ from .state import (
     State,
     fail,
 )
-from .trie import ATTRIBUTE, CONTENT, ELEMENT, LOCAL_NAME, OFFSET, OUTSIDE, OWN_TEXT, RECORDS, TEXT, edge_slot
+from .trie import (
+    ATTRIBUTE,
+    CONTENT,
+    ELEMENT,
+    LOCAL_NAME,
+    OFFSET,
+    OUTSIDE,
+    OWN_TEXT,
+    RECORDS,
+    TEXT,
+    attribute_step,
+    child_step,
+)
 
 
 @cfunc
@@ -66,10 +78,9 @@ def add_element(s: State, column: cython.int, kind: cython.int, owner: cython.in
 def match_children(s: State) -> bint:
     """Take the steps that lead from the parent to the element that has just opened."""
     trie_steps, depth = s.trie.steps, s.depth
-    local = s.names.rows[s.levels[depth].name].local
     for active in range(s.levels[depth - 1].first_active, s.levels[depth].first_active):
         source = s.actives[active].step
-        step = s.trie.edges[edge_slot(s.trie, source, local)].step
+        step = child_step(s.trie, s.names, source, s.levels[depth].name)
         if step and not try_steps(s, step, active):
             return False
         if trie_steps[source].any_child and not try_steps(s, trie_steps[source].any_child, active):
@@ -77,6 +88,21 @@ def match_children(s: State) -> bint:
         if trie_steps[source].loops and not reach(s, source, s.actives[active].owner):
             return False
     return True
+
+
+@cfunc
+@inline
+@nogil
+def plain_column(s: State, name: Index) -> Index:
+    """For a child of the open element: the column that takes its text, or 0, if nothing else wants it; or else NONE."""
+    first = s.levels[s.depth].first_active
+    if first == s.active_count:
+        return 0
+    source = s.actives[first].step
+    if first + 1 < s.active_count or not s.trie.steps[source].only_named_children:
+        return NONE
+    step = child_step(s.trie, s.names, source, name)
+    return NONE if step and not s.trie.steps[step].text_column else s.trie.steps[step].text_column
 
 
 @cfunc
@@ -204,7 +230,7 @@ def start_capture(s: State, capture: Index, owner: cython.int) -> bint:
 def match_attributes(s: State, source: cython.int, owner: cython.int) -> bint:
     wildcard = s.trie.steps[source].any_attribute
     for index in range(s.attribute_count):
-        step = s.trie.edges[edge_slot(s.trie, source, ~s.names.rows[s.attributes[index].name].local)].step
+        step = attribute_step(s.trie, s.names, source, s.attributes[index].name)
         if not (capture_attribute(s, step, index, owner) and capture_attribute(s, wildcard, index, owner)):
             return False
     return True

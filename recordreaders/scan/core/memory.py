@@ -124,6 +124,16 @@ def load_word(data: p_uchar, at: Index) -> ulonglong:
 @cfunc
 @inline
 @nogil
+def store_word(data: p_uchar, at: Index, word: ulonglong) -> cython.void:
+    if cython.compiled:
+        memcpy(cython.address(data[at]), cython.address(word), 8)
+    else:
+        copy_bytes(data, at, word.to_bytes(8, "little"), 0, 8)
+
+
+@cfunc
+@inline
+@nogil
 def copy_bytes(target: p_uchar, to: Index, source: cython.p_const_uchar, start: Index, count: Index) -> cython.void:
     if cython.compiled:
         memcpy(cython.address(target[to]), cython.address(source[start]), count)

@@ -54,6 +54,11 @@ class Name:
     next_element: cython.int
     first_attribute: cython.int
     next_attribute: cython.int
+    # As an element, then as an attribute: the step that it last led from, and the one that it led to.
+    child_source: cython.int
+    child_step: cython.int
+    attribute_source: cython.int
+    attribute_step: cython.int
     seen_in_tag: Index  # as an attribute: the last tag that had it
     qualified_in_tag: Index  # as a local name: the last tag that had an attribute of it with a prefix
     binding: cython.int  # as a prefix: its innermost declaration, or 0

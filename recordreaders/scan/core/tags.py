@@ -7,9 +7,11 @@ from cython import Py_ssize_t as Index
 from cython import cfunc, inline, nogil
 
 from .attributes import apply_rules, is_whole_name, read_attributes, read_name, resolve_namespaces, skip_blanks
-from .matching import end_captures, match_children, match_outside
-from .names import is_at, name_end
+from .matching import add_match, end_captures, match_children, match_outside, plain_column
+from .names import NONE, is_at, name_end
 from .state import AFTER_ROOT, BAD_TAG, FAILED, FULL, HAS_CHILDREN, TOO_DEEP, WRONG_END_TAG, State, fail, leave_scope
+from .text import copy_text, skip_text
+from .trie import TEXT
 
 
 @cfunc
@@ -38,12 +40,49 @@ def read_start_tag(s: State, start: Index) -> Index:
     if rows[name].rules and s.uses_dtd and apply_rules(s, rows[name].rules, at) == FAILED:
         return FAILED
     is_empty: cython.bint = data[at] == ord("/")
-    end = at + 1 + is_empty
-    if open_element(s, name, start, end) == FAILED:
+    tag_end = end = at + 1 + is_empty
+    text_start = s.text.length
+    # Most elements are leaves, of which at most the text is wanted. Those are never opened.
+    column = plain_column(s, name) if s.in_record and not s.namespaced and s.depth < s.max_depth else NONE
+    if column != NONE:
+        if is_empty:
+            return finish_leaf(s, name, column, text_start, end)
+        end = copy_text(s, end, ord("<"), s.text, False) if column | s.capturing else skip_text(s, end, ord("<"))
+        if end == FAILED:
+            return fail_in_leaf(s, name, start, tag_end)
+        if data[end + 1] == ord("/") and is_at(s.names, name, data, end + 2, s.end):
+            at = end + 2 + rows[name].length
+            if data[at] == ord(">"):
+                return finish_leaf(s, name, column, text_start, at + 1)
+    text_end, s.text.length = s.text.length, text_start
+    if open_element(s, name, start, tag_end) == FAILED:
         return FAILED
+    s.text.length = text_end
     if is_empty:
         close_element(s, at, end)
     return end
+
+
+@cfunc
+@inline
+@nogil
+def finish_leaf(s: State, name: Index, column: Index, text_start: Index, end: Index) -> Index:
+    if column:
+        match = add_match(s, column, TEXT, s.actives[s.active_count - 1].owner, name)
+        if match == FAILED:
+            return FAILED
+        s.matches[match].start, s.matches[match].end = text_start, s.text.length
+    s.levels[s.depth].flags |= HAS_CHILDREN
+    s.previous, s.expected = ~name, s.names.rows[name].next_element
+    return end
+
+
+@cfunc
+@nogil
+def fail_in_leaf(s: State, name: Index, start: Index, tag_end: Index) -> Index:
+    """Open it after all, so that the fault is told as being inside it."""
+    open_element(s, name, start, tag_end)
+    return FAILED
 
 
 @cfunc
@@ -63,7 +102,10 @@ def open_element(s: State, name: Index, start: Index, end: Index) -> Index:
     levels[depth].flags, levels[depth].outer_scope, levels[depth].records_below = flags, outer_scope, 0
     levels[depth].first_active, levels[depth].first_match = s.active_count, s.match_count
     s.depth, s.previous, s.expected = depth, name, s.names.rows[name].first_child
-    if not (match_children(s) if s.in_record else match_outside(s)):
+    if not s.in_record:
+        if not match_outside(s):
+            return FAILED
+    elif levels[depth - 1].first_active < s.active_count and not match_children(s):
         return FAILED
     levels[depth].end_match = s.match_count
     return end

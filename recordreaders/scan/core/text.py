@@ -50,34 +50,38 @@ def skip_text(s: State, at: Index, closer: uchar) -> Index:
 def copy_text(s: State, at: Index, closer: uchar, tape: Tape, in_attribute: bint) -> Index:
     """As `skip_text`, appending the decoded text to the tape."""
     data, marks, out, length = s.data, s.marks, tape.data, tape.length
+    # The marks are walked apart from the text, so that finding the next need not wait for a reference to be read.
+    base = at
+    word = marks_from(marks, base)
     while True:
         # A whole block is copied however little of it counts, which spares a branch that cannot be predicted.
         if in_attribute:
             copy_block_with_spaces(out, length, data, at)
         else:
             copy_bytes(out, length, data, at, BLOCK)
-        word = marks_from(marks, at)
         if word == 0:
-            at += BITS_IN_A_LOAD
-            length += BITS_IN_A_LOAD
+            base = max(base + BITS_IN_A_LOAD, at)
+            length += base - at
+            at = base
+            word = marks_from(marks, base)
             continue
-        run = lowest_bit(word)
-        at += run
-        length += run
-        if data[at] == closer:
+        stop = base + lowest_bit(word)
+        word &= word - 1
+        length += stop - at
+        if data[stop] == closer:
             tape.length = length
-            return at
-        entry = common_reference(data, at)
+            return stop
+        entry = common_reference(data, stop)
         if entry != NONE:
             out[length] = common_table[entry + MEANING]
             length += 1
-            at += common_table[entry + SPELLING_LENGTH]
+            at = stop + common_table[entry + SPELLING_LENGTH]
         else:
             tape.length = length
-            at = read_unusual(s, at, closer, tape, True)
+            base = at = read_unusual(s, stop, closer, tape, True)
             if at == FAILED:
                 return FAILED
-            length = tape.length
+            length, word = tape.length, marks_from(marks, base)
 
 
 @cfunc

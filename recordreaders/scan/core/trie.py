@@ -46,6 +46,8 @@ class Step:
     has_attributes: bint
     is_record: bint
     level: cython.int  # on a path from an ancestor: how far above the record it starts
+    only_named_children: bint  # nothing but a child's name leads on from here
+    text_column: cython.int  # where the text goes, if capturing it is all that this step does; or else 0
     first_capture: cython.int
     end_capture: cython.int
 
@@ -100,6 +102,18 @@ class Trie:
                 self.keeps_own_text |= self.captures[captured].kind == OWN_TEXT
                 captured += 1
             self.steps[number].end_capture = captured
+        for number in range(1, len(program.steps) + 1):
+            self.find_shortcuts(number)
+
+    @cfunc
+    def find_shortcuts(self, number: cython.int) -> cython.void:
+        steps, first = self.steps, self.steps[number].first_capture
+        steps[number].only_named_children = not (steps[number].any_child or steps[number].loops)
+        has_tests = steps[number].uri != NONE or steps[number].key != NONE or steps[number].position != 0
+        leads_on = steps[number].has_children or steps[number].has_attributes or steps[number].companion != 0
+        is_alone = steps[number].sibling == 0 and steps[number].end_capture == first + 1
+        if is_alone and not has_tests and not leads_on and self.captures[first].kind == TEXT:
+            steps[number].text_column = self.captures[first].column
 
     @cfunc
     def load_step(self, number: cython.int, step: Any, names: Names) -> cython.void:
@@ -163,3 +177,25 @@ def edge_slot(trie: Trie, source: Index, label: Index) -> Index:
     while trie.edges[slot].key != key and trie.edges[slot].step:
         slot = (slot + 1) & ((cast(Index, 1) << trie.edge_bits) - 1)
     return slot
+
+
+@cfunc
+@inline
+@nogil
+def child_step(trie: Trie, names: Names, source: cython.int, name: Index) -> cython.int:
+    rows = names.rows
+    if rows[name].child_source != source:
+        rows[name].child_source = source
+        rows[name].child_step = trie.edges[edge_slot(trie, source, rows[name].local)].step
+    return rows[name].child_step
+
+
+@cfunc
+@inline
+@nogil
+def attribute_step(trie: Trie, names: Names, source: cython.int, name: Index) -> cython.int:
+    rows = names.rows
+    if rows[name].attribute_source != source:
+        rows[name].attribute_source = source
+        rows[name].attribute_step = trie.edges[edge_slot(trie, source, ~rows[name].local)].step
+    return rows[name].attribute_step
