@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
+from typing import cast
 
 from recordreaders.errors import Error, JobError
 from recordreaders.model.sizes import KB, MB
@@ -9,10 +10,14 @@ from recordreaders.pipelines.engine import Engine
 from recordreaders.pipelines.scan import Scan
 from recordreaders.pipelines.splits import Group, Guess, Outcome, Progress, Split, Task, prove
 from recordreaders.scan.feeder import NEVER
+from recordreaders.sources.kinds import FileInput
 from recordreaders.sources.source import Input, Source, Text, read_range
+from recordreaders.sources.threads import decompressing_on
+from recordreaders.sources.unpacking import UnpackedSource
 
 IN_MEMORY_SPLIT = 8 * MB  # for tasks whose rows wait in memory for their turn
 _COST_OF_A_FILE = 4 * KB
+_SMALLEST_STRETCH, _LARGEST_STRETCH = MB, 64 * MB  # of a bzip2 file, for a task that indexes it
 
 
 class Plan:
@@ -30,6 +35,7 @@ class Plan:
         self._guesses: list[Guess] = []  # for the source that is being cut, by table
         self._cutting: Source | None = None
         self._proving: list[Source | None] = [None for _ in scan.jobs]
+        self._shared: list[tuple[Source, Text]] = []  # the streams that are open, in order
 
     def run(self, task: Callable[[Task], Iterable[Outcome]]) -> Generator[tuple[Task, Outcome], None, None]:
         """The proven outcomes of `task`, which is the scan's own or passes its outcomes on."""
@@ -38,10 +44,14 @@ class Plan:
             with closing(self._engine.map(task, [again])) as attempts:
                 yield from next(attempts)[1]
 
-        with closing(self._engine.map(task, self.tasks())) as attempts:
-            for known, outcome in prove(attempts, run_again, self._progress):
-                self._learn(known, outcome)
-                yield known, outcome
+        with closing(self.tasks()) as tasks, closing(self._engine.map(task, tasks)) as attempts:
+            try:
+                for known, outcome in prove(attempts, run_again, self._progress):
+                    self._learn(known, outcome)
+                    yield known, outcome
+            finally:
+                while self._shared:
+                    self._shared.pop()[1].close()
 
     def _learn(self, task: Task, outcome: Outcome) -> None:
         if isinstance(task, Group):
@@ -52,26 +62,38 @@ class Plan:
                 self._guesses[task.table], outcome.end.context, task.table
             )
         if task.shared:
+            while self._shared[0][0] is not task.source:
+                self._shared.pop(0)[1].close()
             task.shared.release(min(self._proven_offset(task.source, table) for table in range(len(self._proving))))
 
     def _proven_offset(self, source: Source, table: int) -> int:
         position = self._progress[table].position
         return 0 if self._proving[table] is not source else position.offset if position else NEVER
 
-    def tasks(self) -> Iterator[Task]:
+    def tasks(self) -> Generator[Task, None, None]:
         members: list[Input | Source] = []
         size = 0
-        for member, member_size in self._members():
-            if member_size is not None:
+
+        def groups() -> Iterator[Group]:
+            nonlocal members, size
+            if members:
+                yield from (Group(tuple(members), size, table) for table in range(len(self._scan.jobs)))
+            members, size = [], 0
+
+        try:
+            for member, member_size in self._members():
+                if member_size is None:
+                    yield from groups()
+                    yield from self._splits(cast(Source, member))
+                    continue
                 members.append(member)
                 size += member_size + _COST_OF_A_FILE
-            if members and (member_size is None or size >= self._split_size):
-                yield from (Group(tuple(members), size, table) for table in range(len(self._scan.jobs)))
-                members, size = [], 0
-            if member_size is None:
-                yield from self._splits(member)  # type: ignore[arg-type]
-        if members:
-            yield from (Group(tuple(members), size, table) for table in range(len(self._scan.jobs)))
+                if size >= self._split_size:
+                    yield from groups()
+        except Error:
+            yield from groups()  # an error comes in its turn, however the inputs are grouped
+            raise
+        yield from groups()
 
     def _members(self) -> Iterator[tuple[Input | Source, int | None]]:
         """What goes whole into a group, with its size; or a source to cut, without one."""
@@ -80,17 +102,40 @@ class Plan:
                 raise JobError(
                     f"{one.name} can be read only by this process", "Save it to a file that the cluster can read."
                 )
-            if one.can_be_reread and one.text_size is not None and one.text_size <= self._split_size:
-                yield one, one.text_size
+            text_size = one.text_size
+            if one.can_be_reread and text_size is not None and text_size <= self._split_size:
+                yield one, text_size
                 continue
-            for source in one.sources(self._scan.jobs[0]):
-                if self._whole_streams and one.can_be_reread and (source.size is None or source.member):
-                    yield one, one.text_size or self._split_size
+            for source in self._sources(one):
+                is_bound_here = source.size is None or isinstance(source, UnpackedSource)
+                if self._whole_streams and one.can_be_reread and is_bound_here:
+                    indexed = self._indexed(one, source)
+                    yield (indexed, None) if indexed else (one, text_size or self._split_size)
                     break
-                if source.size is not None and source.size <= self._split_size:
-                    yield source, source.size
-                else:
-                    yield source, None
+                yield source, source.size if source.size is not None and source.size <= self._split_size else None
+
+    def _sources(self, one: Input) -> Iterator[Source]:
+        is_only_looked_at = self._whole_streams and one.can_be_reread
+        sources = one.sources(self._scan.jobs[0])
+        while True:
+            with decompressing_on(1 if is_only_looked_at else self._engine.workers):
+                source = next(sources, None)
+            if source is None:
+                return
+            yield source
+
+    def _indexed(self, one: Input, source: Source) -> Source | None:
+        """A bzip2 file as a source that any process can read any part of. Finding its blocks is a pass of its own."""
+        if not (isinstance(one, FileInput) and isinstance(source, UnpackedSource) and source.layers == ("bzip2",)):
+            return None
+        if self._engine.shares_memory and len(self._inputs) >= 2 * self._engine.workers:
+            return None  # whole files keep the workers busy, without that pass
+        from recordreaders.sources.bzip2_index import Stretch, index_stretch, indexed
+
+        step = min(max(one.size // (2 * self._engine.workers), _SMALLEST_STRETCH), _LARGEST_STRETCH)
+        stretches = [Stretch(one.file, start, start + step) for start in range(0, one.size, step)]
+        with closing(self._engine.map(index_stretch, stretches)) as attempts:
+            return indexed(one.file, source, (entry for _, found in attempts for part in found for entry in part))
 
     def _splits(self, source: Source) -> Iterator[Split]:
         tables = range(len(self._scan.jobs))
@@ -99,7 +144,9 @@ class Plan:
             (text, min(self._split_size, IN_MEMORY_SPLIT)) if source.size is None else (None, self._split_size)
         )
         self._cutting, self._guesses = source, [self._first_guess(source, text, table) for table in tables]
-        if not shared:
+        if shared:
+            self._shared.append((source, shared))
+        else:
             text.close()
         start = 0
         while start == 0 or (_has_text_at(text, start) if shared else start < (source.size or 0)):

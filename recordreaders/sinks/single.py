@@ -13,10 +13,13 @@ from recordreaders.errors import StorageError
 from recordreaders.sinks.formats import Encoder, RowWriter
 from recordreaders.sinks.sink import Sink
 from recordreaders.sinks.storage import LocalStorage, storage_for, unwritable
+from recordreaders.sources.urls import without_secrets
 
 
 def already_exists(output: str) -> StorageError:
-    return StorageError(f"{output} already exists", "Replace it with --overwrite, or name another output.")
+    return StorageError(
+        f"{without_secrets(output)} already exists", "Replace it with --overwrite, or name another output."
+    )
 
 
 class StreamSink(Sink):
@@ -48,9 +51,10 @@ class FileSink(StreamSink):
     def __init__(self, output: str, overwrite: bool, encoder: Encoder, helpers: Executor | None) -> None:
         (self._storage, self._path), self._overwrite = storage_for(output), overwrite
         folder, name = posixpath.split(self._path)
+        output = without_secrets(output)
         self._hidden = f"{folder}/.{name[:100]}.{os.urandom(4).hex()}.tmp"
         with unwritable(output):
-            if isinstance(self._storage, LocalStorage) and os.path.isdir(self._path):
+            if self._storage.is_folder(self._path):
                 raise StorageError(
                     f"{output} is a folder", f"For a folder of parts, end its name in a slash: {output}/"
                 )

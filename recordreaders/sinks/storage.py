@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from typing import BinaryIO, Protocol
 
 from recordreaders.errors import StorageError
+from recordreaders.sources.urls import local_path, without_secrets
 
 
 @contextmanager
@@ -17,7 +18,7 @@ def unwritable(path: str) -> Iterator[None]:
     except BrokenPipeError:
         raise
     except OSError as error:
-        problem = f"{path} cannot be written: {error.strerror or error}"
+        problem = without_secrets(f"{path} cannot be written: {error.strerror or error}")
         raise StorageError(problem, "Check the path, its permissions and the free space.") from None
 
 
@@ -25,6 +26,8 @@ class Storage(Protocol):
     """Paths are joined with `/`. Picklable."""
 
     def exists(self, path: str) -> bool: ...
+
+    def is_folder(self, path: str) -> bool: ...
 
     def files(self, folder: str) -> list[str]:
         """All below it, relative to it."""
@@ -44,6 +47,9 @@ class Storage(Protocol):
 class LocalStorage:
     def exists(self, path: str) -> bool:
         return os.path.lexists(path)
+
+    def is_folder(self, path: str) -> bool:
+        return os.path.isdir(path)
 
     def files(self, folder: str) -> list[str]:
         found = []
@@ -73,4 +79,8 @@ class LocalStorage:
 
 def storage_for(output: str) -> tuple[Storage, str]:
     """The storage that holds an output, and the output's path there, without a slash at its end."""
-    return LocalStorage(), os.path.realpath(output)
+    if (path := local_path(output)) is None:
+        from recordreaders.sinks.remote import remote_storage
+
+        return remote_storage(output)
+    return LocalStorage(), os.path.realpath(path)

@@ -1,110 +1,175 @@
-"""What users name, as inputs."""
+"""What users name, as inputs: files, folders, globs, URLs, pipes and file objects. Nothing is opened."""
 
+import glob
 import os
+import stat
 import sys
+from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from typing import BinaryIO
+from operator import attrgetter
+from typing import IO, Any
 
 from recordreaders.errors import JobError, StorageError
 from recordreaders.model.job import Job
-from recordreaders.scan.context import GIVEN_DTD
-from recordreaders.sources.source import Input, Source, Text
-from recordreaders.sources.texts import FileText, StreamText, unreadable
+from recordreaders.sources.decoding import check_encoding
+from recordreaders.sources.files import LocalFile, StoredFile
+from recordreaders.sources.kinds import DownloadInput, FileInput, StreamInput
+from recordreaders.sources.selection import Selection, is_hidden
+from recordreaders.sources.source import Input
+from recordreaders.sources.texts import empty, unreadable
+from recordreaders.sources.urls import is_web, local_path, without_secrets
 
-Named = str | os.PathLike[str] | BinaryIO
+Named = str | os.PathLike[str] | IO[Any]
 Inputs = Named | Iterable[Named]
 
 
 def find_inputs(named: Inputs, job: Job) -> list[Input]:
-    is_one = isinstance(named, (str, os.PathLike)) or hasattr(named, "read")
-    inputs = [_find(one) for one in ([named] if is_one else named)]  # type: ignore[arg-type, union-attr]
+    if job.encoding is not None:
+        check_encoding(job.encoding)
+    is_one = isinstance(named, (str, bytes, os.PathLike)) or hasattr(named, "read") or not isinstance(named, Iterable)
+    inputs = [found for one in ([named] if is_one else named) for found in _find(one, job)]  # type: ignore[union-attr]
     if not inputs:
         raise JobError("there is no input", "Name at least one.")
     return inputs
 
 
-def _find(named: Named) -> Input:
+def _find(named: Any, job: Job) -> list[Input]:
     if not isinstance(named, (str, os.PathLike)):
-        return StreamInput(str(getattr(named, "name", "<stream>")), named)
-    path = os.fspath(named)
-    if path == "-":
-        return StreamInput("<stdin>", sys.stdin.buffer)
+        return [_file_object(named)]
+    location = os.fspath(named)
+    if location == "-":
+        return [StreamInput("<stdin>", sys.stdin.buffer)]
+    if (path := local_path(location)) is None:
+        return _on_web(location) if is_web(location) else _in_store(location, job)
+    if path.lstrip().startswith("<") and not os.path.lexists(path):
+        raise _no_input("XML in a string")
+    if os.path.lexists(path) or not glob.has_magic(path):
+        return _local(path, job)
+    matches = sorted(glob.glob(path, recursive=True), key=_by_folder)
+    return _matched(path, [_local(match, job) for match in _without_parents(matches)])
+
+
+def _no_input(what: str) -> JobError:
+    return JobError(f"{what} is no input", "Give a path, a URL, or a file object such as io.BytesIO or io.StringIO.")
+
+
+def _file_object(stream: Any) -> Input:
+    if not hasattr(stream, "read"):
+        raise _no_input(f"a value of the type {type(stream).__name__}")
+    name = getattr(stream, "name", None)
+    if not (name and isinstance(name, str)):
+        return StreamInput("<stream>", stream)
+    folder = os.path.dirname(os.path.abspath(name)) if os.path.isfile(name) else None
+    return StreamInput(without_secrets(name), stream, folder)
+
+
+def _by_folder(path: str) -> str:
+    """Sorts as a walk through sorted folders goes."""
+    return path.replace("/", "\0")
+
+
+def _without_parents(matches: list[str]) -> list[str]:
+    """`**` matches a folder and also what is in it, which must be read only once."""
+    parents = {os.path.dirname(match.rstrip("/")) for match in matches}
+    kept, last = [], None
+    for match in dict.fromkeys(match.rstrip("/") for match in matches):
+        if match not in parents and not (last and match.startswith(f"{last}/")):
+            kept.append(last := match)
+    return kept
+
+
+def _matched(pattern: str, found: list[list[Input]]) -> list[Input]:
+    if not found:
+        raise StorageError(f"{without_secrets(pattern)} matches no file", "Check the path and the pattern.")
+    return [one for inputs in found for one in inputs]
+
+
+def _local(path: str, job: Job) -> list[Input]:
     try:
-        size = os.stat(path).st_size
+        status, base = os.stat(path), "" if os.path.isabs(path) else _working_folder()
+        if stat.S_ISREG(status.st_mode):
+            return [_file_input(LocalFile(path, status.st_size, status.st_mtime_ns, base), _working_folder())]
+        if not stat.S_ISDIR(status.st_mode):
+            return [StreamInput(path, None)]
+        selection = Selection(job, passed_over := Counter[str]())
+        found = _walk(path, "", selection, {(status.st_dev, status.st_ino)})
+        files = (LocalFile(name, status.st_size, status.st_mtime_ns, base) for name, status in found)
+        return _folder(path, files, selection, passed_over)
     except OSError as error:
-        raise unreadable(path, error) from None
-    if not size:
-        raise StorageError(f"{path} is empty", "Fetch it again, or leave it out.")
-    return FileInput(path, size)
+        raise unreadable(error.filename or path, error) from None
 
 
-@dataclass(frozen=True)
-class Beside:
-    """Reads the files of a DTD."""
-
-    folder: str | None
-    given_dtd: str | None
-
-    def __call__(self, path: str) -> bytes | None:
-        folder = self.folder if self.given_dtd is None else os.path.dirname(self.given_dtd)
-        if folder is None:
-            return None
-        is_given = self.given_dtd is not None and path == GIVEN_DTD
-        file = str(self.given_dtd) if is_given else os.path.join(folder, path)
-        try:
-            with open(file, "rb") as opened:
-                return opened.read()
-        except OSError as error:
-            if is_given:
-                raise unreadable(file, error) from None
-            return None
-
-
-@dataclass(frozen=True, slots=True)
-class FileInput:
-    name: str
-    size: int
-    can_be_reread = True
-
-    @property
-    def text_size(self) -> int:
-        return self.size
-
-    def sources(self, job: Job) -> Iterator[Source]:
-        yield FileSource(self.name, self.size, Beside(os.path.dirname(self.name), job.dtd))
+def _walk(
+    folder: str, within: str, selection: Selection, seen: set[tuple[int, int]]
+) -> Iterator[tuple[str, os.stat_result]]:
+    """Links are followed, but no folder is entered twice."""
+    with os.scandir(folder) as listing:
+        entries = sorted(listing, key=attrgetter("name"))
+    for entry in entries:
+        path = within + entry.name
+        if not entry.is_dir():
+            if selection.takes(path):
+                if stat.S_ISREG((status := entry.stat()).st_mode):
+                    yield entry.path, status
+                else:
+                    selection.pass_over(path, "special")
+        elif is_hidden(f"{entry.name}/"):
+            selection.pass_over(path, "hidden")
+        elif (identity := (entry.stat().st_dev, entry.stat().st_ino)) in seen:
+            selection.pass_over(path, "linked")
+        else:
+            seen.add(identity)
+            yield from _walk(entry.path, f"{path}/", selection, seen)
 
 
-@dataclass(frozen=True)
-class FileSource:
-    name: str
-    size: int
-    read_beside: Beside
-    member = None
-    declared_encoding = "utf-8"
-
-    def open(self) -> Text:
-        return FileText(self.name, self.size)
+def _working_folder() -> str:
+    return sys.intern(os.path.join(os.getcwd(), ""))
 
 
-@dataclass(frozen=True)
-class StreamInput:
-    name: str
-    stream: BinaryIO
-    size = text_size = None
-    can_be_reread = False
-
-    def sources(self, job: Job) -> Iterator[Source]:
-        yield StreamSource(self.name, self.stream, Beside(None, job.dtd))
+def _file_input(file: StoredFile, working_folder: str, uses_pattern: bool = True) -> FileInput:
+    if not file.size:
+        raise empty(file.name)
+    return FileInput(file, working_folder, uses_pattern)
 
 
-@dataclass(frozen=True)
-class StreamSource:
-    name: str
-    stream: BinaryIO
-    read_beside: Beside
-    member = size = None
-    declared_encoding = "utf-8"
+def _folder(name: str, files: Iterable[StoredFile], selection: Selection, passed_over: Counter[str]) -> list[Input]:
+    working_folder = _working_folder()
+    inputs = [_file_input(file, working_folder, uses_pattern=False) for file in files]
+    if not inputs:
+        raise selection.nothing_in(name)
+    inputs[0].passed_over = dict(passed_over)
+    return list(inputs)
 
-    def open(self) -> Text:
-        return StreamText(self.name, self.stream)
+
+def _on_web(url: str) -> list[Input]:
+    from recordreaders.sources.remote import web_file
+
+    return [_file_input(file, _working_folder()) if (file := web_file(url)) else DownloadInput(url)]
+
+
+def _in_store(url: str, job: Job) -> list[Input]:
+    from recordreaders.sources.remote import RemoteFile, locate, reaching
+
+    def file_of(entry: dict[str, Any]) -> RemoteFile:
+        return RemoteFile(root + entry["name"], entry["size"], entry["mtime"])
+
+    def inputs_of(entry: dict[str, Any]) -> list[Input]:
+        if entry["type"] == "file":
+            return [_file_input(file_of(entry), _working_folder())]
+        selection, below = (
+            Selection(job, passed_over := Counter[str]()),
+            store.find(entry["name"], detail=True, on_error="raise"),
+        )
+        within = len(entry["name"].rstrip("/")) + 1
+        taken = (name for name in sorted(below, key=_by_folder) if selection.takes(name[within:]))
+        files = (file_of(below[name]) for name in taken)
+        return _folder(without_secrets(root + entry["name"]), files, selection, passed_over)
+
+    with reaching(url):
+        store, path = locate(url)
+        root = url.rstrip("/").removesuffix(path.rstrip("/"))
+        if not glob.has_magic(path) or store.exists(path):
+            return inputs_of(store.info(path))
+        matches = store.glob(path, detail=True)
+        shown = [name for name in sorted(matches, key=_by_folder) if is_hidden(path) or not is_hidden(name)]
+        return _matched(url, [inputs_of(matches[name]) for name in _without_parents(shown)])
