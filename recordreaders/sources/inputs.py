@@ -45,8 +45,7 @@ def _find(named: Any, job: Job) -> list[Input]:
         raise _no_input("XML in a string")
     if os.path.lexists(path) or not glob.has_magic(path):
         return _local(path, job)
-    matches = sorted(glob.glob(path, recursive=True), key=_by_folder)
-    return _matched(path, [_local(match, job) for match in _without_parents(matches)])
+    return _matched(path, [_local(match, job) for match in _outermost(_glob(path))])
 
 
 def _no_input(what: str) -> JobError:
@@ -68,14 +67,21 @@ def _by_folder(path: str) -> str:
     return path.replace("/", "\0")
 
 
-def _without_parents(matches: list[str]) -> list[str]:
-    """`**` matches a folder and also what is in it, which must be read only once."""
-    parents = {os.path.dirname(match.rstrip("/")) for match in matches}
-    kept, last = [], None
-    for match in dict.fromkeys(match.rstrip("/") for match in matches):
-        if match not in parents and not (last and match.startswith(f"{last}/")):
-            kept.append(last := match)
+def _outermost(matches: Iterable[str]) -> list[str]:
+    """In order. `**` matches a folder and also what is in it, which must be read only once."""
+    kept: list[str] = []
+    for match in sorted({match.rstrip("/") for match in matches}, key=_by_folder):
+        if not (kept and match.startswith(f"{kept[-1]}/")):
+            kept.append(match)
     return kept
+
+
+def _glob(pattern: str) -> list[str]:
+    """As much of it as names a folder that exists is taken as it is."""
+    folder = os.path.dirname(pattern)
+    while folder and not os.path.isdir(folder):
+        folder = os.path.dirname(folder)
+    return glob.glob(glob.escape(folder) + pattern[len(folder) :], recursive=True)
 
 
 def _matched(pattern: str, found: list[list[Input]]) -> list[Input]:
@@ -171,5 +177,5 @@ def _in_store(url: str, job: Job) -> list[Input]:
         if not glob.has_magic(path) or store.exists(path):
             return inputs_of(store.info(path))
         matches = store.glob(path, detail=True)
-        shown = [name for name in sorted(matches, key=_by_folder) if is_hidden(path) or not is_hidden(name)]
-        return _matched(url, [inputs_of(matches[name]) for name in _without_parents(shown)])
+        shown = [name for name in matches if is_hidden(path) or not is_hidden(name)]
+        return _matched(url, [inputs_of(matches[name]) for name in _outermost(shown)])

@@ -1,5 +1,6 @@
 """From an input's stored bytes to its sources: through codecs, archives, an encoding and repairs, as each is needed."""
 
+import logging
 import posixpath
 import tempfile
 from collections import Counter
@@ -76,7 +77,14 @@ class Unpacking:
         self, chunks: Chunks, file: IO[bytes] | None, beside: Beside, uses_pattern: bool = True
     ) -> Iterator[UnpackedSource]:
         """`file` holds the same bytes as `chunks`, for the archives that need to seek."""
-        return self._unpack(chunks, file, _Place(beside, uses_pattern))
+        source = None
+        for source in self._unpack(chunks, file, _Place(beside, uses_pattern)):
+            yield source
+        if source is None:
+            raise StorageError(f"no file in the archives in {self._name} is named like XML", "Leave it out.")
+        # After the last source, only an inner archive that held no XML can have been met.
+        for what, count in self._unreported.items():
+            logging.getLogger("recordreaders").warning(f"{self._name}: {what} ({count:,})")
 
     def _label(self, place: _Place) -> str:
         return f"{self._name} ({place.member})" if place.member else self._name

@@ -123,3 +123,11 @@ def test_encrypted_7z(hides_names, write):
     packed = seven_zipped({"a.xml": dump("1")}, filters, password="word", header_encryption=hides_names)
     with pytest.raises(StorageError, match="encrypted"):
         values(write(packed))
+
+
+def test_inner_archive_without_xml_is_told(write, caplog):
+    pictures = {"pictures.zip": zipped({"a.png": b"?"})}
+    assert values(write(tarred({"a.xml": dump("1")} | pictures))) == ["1"]
+    assert "*.png files passed over (1)" in caplog.text
+    with pytest.raises(StorageError, match="named like XML"):
+        values(write(tarred(pictures)))
