@@ -1,15 +1,16 @@
 """Extract: records to rows, and rows to a sink."""
 
 import math
-from collections.abc import Generator, Iterator, Mapping
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 
 import pyarrow as pa
 
-from recordreaders.errors import DataError, quoted
+from recordreaders.errors import DataError, JobError, StorageError, quoted
 from recordreaders.model.job import Job
-from recordreaders.model.sizes import MB
+from recordreaders.model.sizes import GB, MB
+from recordreaders.pipelines.boundaries import proven_tasks, run_proven
 from recordreaders.pipelines.planning import IN_MEMORY_SPLIT
 from recordreaders.pipelines.reading import Reading, Setting
 from recordreaders.pipelines.scan import Scan
@@ -17,9 +18,12 @@ from recordreaders.pipelines.splits import Outcome, Split, Task
 from recordreaders.pipelines.summary import Summary
 from recordreaders.scan.harvest import RowHarvester
 from recordreaders.schema.tables import Layout
+from recordreaders.sinks.folder import FolderSink
 from recordreaders.sinks.sink import Sink, Staging
+from recordreaders.sources.source import Input
 
 _SMALLEST_PART, _LARGEST_PART = 32 * MB, 256 * MB  # of input
+_WORTH_RESUMING = GB  # more than having one file in each partition
 
 
 @dataclass
@@ -28,6 +32,8 @@ class PartsTask:
 
     scan: Scan
     tables: list[str]
+    layout: Layout
+    earlier_records: int
     staging: Staging
     smallest: int  # a smaller task hands its rows back, so that they can be joined with others
 
@@ -35,10 +41,13 @@ class PartsTask:
         if task.size < self.smallest or (isinstance(task, Split) and task.shared):
             yield from self.scan.task(task)
             return
-        last = None
+        last, records_before = None, self.earlier_records + (task.first_record or 0)
         with closing(self.staging.open(None)) as writer, closing(self.scan.task(task)) as outcomes:
             for last in outcomes:
-                writer.write(self.tables[task.table], last.content)
+                for table, rows in self.layout.split(self.tables[task.table], last.content, records_before, last.keep):
+                    if rows.num_rows:
+                        writer.write(table, rows)
+                records_before += last.records
                 yield replace(last, content=None)
             if last:
                 yield Outcome(last.table, last.begin, last.end, last.is_at_stop, last.line_feeds, writer.finish())
@@ -48,9 +57,16 @@ def extract(
     jobs: Mapping[str, Job], setting: Setting, layout: Layout, sink: Sink, must_match: frozenset[str] = frozenset()
 ) -> Summary:
     """`jobs` is by table, and each has its record and fields. The run fails if a field in `must_match` never does."""
-    reading, tables = Reading(jobs, RowHarvester, setting), list(jobs)
+    cutting, resuming, tables = _cutting(setting), None, list(jobs)
+    if isinstance(sink, FolderSink) and setting.policy.limit is None:
+        from recordreaders.pipelines.resuming import ResumingEngine, fingerprint, same_cutting
+
+        if name := fingerprint(jobs, setting):
+            receipts = sink.resume(name)
+            cutting, resuming = same_cutting(receipts, *cutting), ResumingEngine(setting.engine, receipts, PartsTask)
+    reading = Reading(jobs, RowHarvester, replace(setting, engine=resuming) if resuming else setting)
     try:
-        with closing(_outcomes(reading, tables, layout, sink)) as outcomes:
+        with closing(_outcomes(reading, tables, layout, sink, *cutting)) as outcomes:
             for _, outcome in outcomes:
                 if isinstance(outcome.content, pa.RecordBatch):
                     records_before = sink.earlier_records + outcome.first_record
@@ -58,36 +74,67 @@ def extract(
                         tables[outcome.table], outcome.content, records_before, outcome.keep
                     ):
                         sink.write(table, rows)
-                    sink.records = max(sink.records, outcome.first_record + outcome.records) * layout.is_normalized
                 elif outcome.content is not None:
                     sink.add_parts(outcome.content)
-    except DataError:
-        sink.interrupt()
+                sink.records = max(sink.records, outcome.first_record + outcome.records) * layout.is_normalized
+        check_matches(reading.summary, must_match)
+        sink.commit()
+    except BaseException as error:
+        if isinstance(error, DataError):
+            sink.interrupt()
+        if isinstance(sink, FolderSink):  # after those errors, the same run would only fail again
+            sink.keeps_finished = not isinstance(error, (DataError, JobError, StorageError))
         raise
     summary = reading.summary
+    summary.tables = dict(sink.rows) if len(sink.rows) > 1 else {}
+    if resuming and resuming.resumed:
+        summary.notes.append(f"resumed: an earlier run had finished {resuming.resumed:,} splits")
+    return summary
+
+
+def check_matches(summary: Summary, must_match: frozenset[str]) -> None:
     for name in sorted(must_match & summary.unmatched.keys()):
         path = summary.unmatched[name]
         remedy = f"Did you mean the path {quoted(path)}?" if path else "See the paths with: recordreaders inspect INPUT"
         raise DataError(f"field {quoted(name)} matched nothing in {summary.seen:,} records", remedy)
-    sink.commit()
-    summary.tables = dict(sink.rows) if len(sink.rows) > 1 else {}
-    return summary
+
+
+def equal_split_size(inputs: Sequence[Input], workers: int, smallest: int = _SMALLEST_PART) -> int:
+    """For as many equal tasks for each worker."""
+    total = sum(one.text_size or 0 for one in inputs)
+    count = max(math.ceil(total / _LARGEST_PART / workers), 1) * workers
+    return max(math.ceil(total / count), smallest)
+
+
+def _cutting(setting: Setting) -> tuple[int, bool]:
+    """For tasks that write parts: their size, and whether there are enough inputs to give each a whole stream."""
+    engine = setting.engine
+    size = equal_split_size(setting.inputs, engine.workers)
+    large = sum((one.text_size or 0) > IN_MEMORY_SPLIT for one in setting.inputs)
+    return IN_MEMORY_SPLIT if engine.shares_memory and size == _SMALLEST_PART else size, large >= 2 * engine.workers
 
 
 def _outcomes(
-    reading: Reading, tables: list[str], layout: Layout, sink: Sink
+    reading: Reading,
+    tables: list[str],
+    layout: Layout,
+    sink: Sink,
+    split_size: int,
+    whole_streams: bool,
 ) -> Generator[tuple[Task, Outcome], None, None]:
     setting = reading.setting
-    engine, sizes = setting.engine, [one.text_size or 0 for one in setting.inputs]
-    staging = sink.staging(engine.shares_memory) if setting.policy.limit is None and not layout.is_normalized else None
+    is_local = setting.engine.shares_memory
+    if setting.policy.limit is not None or (is_local and layout.is_normalized):
+        return reading.outcomes()
+    # Only what tasks write themselves can be resumed.
+    has_chosen_parts = (setting.split_size or 0) >= MB
+    is_long = has_chosen_parts or sum(one.text_size or 0 for one in setting.inputs) >= _WORTH_RESUMING
+    staging = sink.staging(is_local and not (is_long and isinstance(sink, FolderSink)))
     if staging is None:
         return reading.outcomes()
-    # As many equal tasks for each worker.
-    count = math.ceil(sum(sizes) / _LARGEST_PART / engine.workers) * engine.workers
-    split_size = math.ceil(sum(sizes) / max(count, 1))
-    if split_size < _SMALLEST_PART:
-        split_size = IN_MEMORY_SPLIT if engine.shares_memory else _SMALLEST_PART
-    task = PartsTask(reading.scan, tables, staging, _SMALLEST_PART // 2 if engine.shares_memory else 0)
-    return reading.outcomes(
-        task, split_size, whole_streams=sum(size > IN_MEMORY_SPLIT for size in sizes) >= 2 * engine.workers
-    )
+    smallest = min(_SMALLEST_PART, setting.split_size if has_chosen_parts and setting.split_size else _SMALLEST_PART)
+    task = PartsTask(reading.scan, tables, layout, sink.earlier_records, staging, smallest // 2 * is_local)
+    if not layout.is_normalized:
+        return reading.outcomes(task, split_size, whole_streams)
+    # Keys are the records' numbers, which a first pass must find.
+    return run_proven(reading, proven_tasks(reading.scan, setting, split_size), task)

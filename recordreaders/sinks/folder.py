@@ -1,23 +1,25 @@
 """A folder of parts, with a folder for each table if there are several, and for each partition."""
 
+import hashlib
 import os
 import posixpath
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from concurrent.futures import Executor
-from contextlib import closing, suppress
+from contextlib import closing
+from functools import cached_property
 from urllib.parse import quote
 
 import pyarrow as pa
 
 from recordreaders.errors import JobError, StorageError, quoted
-from recordreaders.sinks import manifest, publishing
+from recordreaders.sinks import manifest, publishing, workspace
 from recordreaders.sinks.formats import Format
 from recordreaders.sinks.parts import FolderStaging
 from recordreaders.sinks.single import already_exists
-from recordreaders.sinks.sink import Mode, Part, Sink, Staging
-from recordreaders.sinks.storage import storage_for, unwritable
+from recordreaders.sinks.sink import Mode, Part, PartsWriter, Sink, Staging
+from recordreaders.sinks.storage import LocalStorage, storage_for, unwritable
 
 _OUR_PART = re.compile(r"part-\d{5,}-[0-9a-f]{8}\.\w+(\.\w+)?")
 
@@ -48,21 +50,33 @@ class FolderSink(Sink):
         elif mode == "overwrite_partitions":
             raise JobError("there are no partitions to overwrite", "Add --partition-by, or use --overwrite.")
         with unwritable(output):
+            self._workspace = workspace.Workspace(self._storage, self._folder)
             stored = self._inspect()[0]
         self.earlier_records = stored.records if stored and mode != "overwrite" else 0
-        self._can_swap = publishing.can_swap(self._storage, self._folder)
-        parent, name = posixpath.split(self._folder)
-        hidden = f"{parent}/.{name[:100]}.{self._run}.tmp"
-        staged = hidden if self._can_swap else f"{self._folder}/{publishing.STAGING_PREFIX}{self._run}"
-        stored_schemas = {**schemas, **{table: how.stored_schema for table, how in partitionings.items()}}
-        self._staging = FolderStaging(output, self._storage, staged, options, stored_schemas, partitionings)
-        self._writer, self._parts = self._staging.open(helpers), list[Part]()
+        self._format, self._partitionings, self._helpers = options, partitionings, helpers
+        self._schemas = {**schemas, **{table: how.stored_schema for table, how in partitionings.items()}}
+        self._name: str | None = None  # of the workspace, if a later run is to find it
+        self._writer: PartsWriter | None = None
+        self._parts = list[Part]()
+        self.keeps_finished = False  # for a later run, if this one does not commit
+
+    def resume(self, fingerprint: str) -> workspace.Receipts:
+        """Before anything is written: take over what a killed run of the same inputs and job has staged."""
+        whole = (fingerprint, self._format, self._manifest, self.earlier_records)
+        self._name = hashlib.sha256(ascii(whole).encode()).hexdigest()[:16]
+        return workspace.Receipts(self._output, self._storage, self._staging.folder)
+
+    @cached_property
+    def _staging(self) -> FolderStaging:
+        with unwritable(self._output):
+            staged = self._workspace.claim(self._name)
+        return FolderStaging(self._output, self._storage, staged, self._format, self._schemas, self._partitionings)
 
     def _inspect(self) -> tuple[manifest.Manifest | None, list[str]]:
         """What the folder holds now. Refuses one that the mode does not allow, or that it would harm."""
-        if os.path.isfile(self._folder):
+        if isinstance(self._storage, LocalStorage) and os.path.isfile(self._folder):
             raise StorageError(f"{self._output} is a file", "Name a folder, or leave the slash out.")
-        files = [name for name in self._storage.files(self._folder) if not name.startswith(publishing.STAGING_PREFIX)]
+        files = [name for name in self._storage.files(self._folder) if not name.startswith(workspace.PREFIX)]
         if files and self._mode == "create":
             raise already_exists(self._output)
         stored = None
@@ -89,21 +103,25 @@ class FolderSink(Sink):
 
     def write(self, table: str, batch: pa.RecordBatch) -> None:
         if batch.num_rows:
+            self._writer = self._writer or self._staging.open(self._helpers)
             self._writer.write(table, batch)
 
     def staging(self, is_local: bool) -> Staging | None:
         # One writer makes one file of each partition, where each task would make its own.
-        return None if is_local and self._staging.partitionings else self._staging
+        return None if is_local and self._partitionings else self._staging
 
     def add_parts(self, parts: list[Part]) -> None:
-        self._parts += [*self._writer.finish(), *parts]
+        self._parts += [*self._writer.finish(), *parts] if self._writer else parts
 
     def commit(self) -> None:
         self.add_parts([])
         with unwritable(self._output):
             parts = [part for part in self._parts if part.rows]
             parts += self._empty_parts({part.table for part in parts})
-            self._storage.create(f"{self._staging.folder}/reserved").close()
+            if absent := {part.name for part in parts}.difference(self._storage.files(self._staging.folder)):
+                problem = f"{len(absent):,} parts that were written for {self._output} are not there"
+                remedy = "Name an output that all machines of the cluster share, and that no other run is writing."
+                raise StorageError(problem, remedy)
             with publishing.one_at_a_time(self._storage, self._folder):
                 self._publish(parts)
         for part in parts:
@@ -144,22 +162,20 @@ class FolderSink(Sink):
         for part, folder in zip(parts, folders, strict=True):
             name = f"{folder}part-{numbers[folder.rstrip('/')]:05}-{self._run}{self._staging.format.suffix}"
             numbers[folder.rstrip("/")] += 1
-            moves[f"{self._staging.folder}/{part.name}"], files[name] = name, part.rows
+            moves[part.name], files[name] = name, part.rows
         self._manifest.files, self._manifest.records = files, self.earlier_records + self.records
-        ready = f"{self._staging.folder}/ready"
-        with self._storage.create(f"{ready}/{manifest.NAME}") as listing:
+        staged = self._staging.folder
+        with self._storage.create(f"{staged}/{publishing.READY}/{manifest.NAME}") as listing:
             listing.write(self._manifest.encode())
-        if self._can_swap:
-            for staged, name in moves.items():
-                self._storage.move(staged, f"{ready}/{name}")
-            publishing.swap_in(ready, self._folder, kept)
+        if self._workspace.can_swap:
+            publishing.swap_in(self._storage, staged, self._folder, moves, kept)
         else:
-            publishing.move_in(self._storage, moves, self._folder, sorted(replaced), f"{ready}/{manifest.NAME}")
+            publishing.move_in(self._storage, staged, self._folder, moves, sorted(replaced))
 
     def close(self) -> None:
-        self._writer.close()
-        with suppress(OSError):
-            self._storage.remove(self._staging.folder)
+        if self._writer:
+            self._writer.close()
+        self._workspace.close(self.keeps_finished)
 
 
 def _is_part(path: str) -> bool:

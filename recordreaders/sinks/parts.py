@@ -4,7 +4,7 @@ import os
 from collections.abc import Mapping
 from concurrent.futures import Executor
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import pyarrow as pa
@@ -37,7 +37,8 @@ class _OpenPart:
     def __init__(self, staging: FolderStaging, table: str, partition: str, helpers: Executor | None) -> None:
         self.part = Part(table, partition, os.urandom(12).hex(), 0)
         self.stream, self.size = staging.storage.create(f"{staging.folder}/{self.part.name}"), 0
-        self._writer = RowWriter(self.stream, staging.format.encoder(staging.schemas[table]), helpers)
+        encoder = replace(staging.format, table=table).encoder(staging.schemas[table])
+        self._writer = RowWriter(self.stream, encoder, helpers)
 
     def write(self, batch: pa.RecordBatch) -> None:
         self._writer.write(batch)

@@ -4,13 +4,18 @@ import ctypes
 import os
 import shutil
 import sys
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+
+import msgspec
 
 from recordreaders.sinks import manifest
 from recordreaders.sinks.storage import LocalStorage, Storage
 
-STAGING_PREFIX = "_temporary-"
+READY = "ready"  # in a workspace: the new listing and, for a swap, the new folder's files
+_REPLACED, _CHANGE, _EARLIER_LISTING = "replaced", "change.json", "earlier-listing"
+_REQUESTS_AT_ONCE = 32
 _AT_FDCWD, _RENAME_EXCHANGE = -100, 2
 
 
@@ -24,24 +29,39 @@ def can_swap(storage: Storage, folder: str) -> bool:
     return not (os.path.ismount(folder) or holds_us) and os.access(os.path.dirname(folder), os.W_OK)
 
 
-@contextmanager
-def one_at_a_time(storage: Storage, folder: str) -> Iterator[None]:
+def one_at_a_time(storage: Storage, folder: str) -> AbstractContextManager[None]:
     """Keeps two runs on this machine from publishing beside each other at once."""
-    if sys.platform == "win32" or not isinstance(storage, LocalStorage):
+    return locked(os.path.dirname(folder), waits=True) if isinstance(storage, LocalStorage) else nullcontext()
+
+
+@contextmanager
+def locked(folder: str, waits: bool) -> Iterator[None]:
+    """The lock ends with its process, however that ends."""
+    if sys.platform == "win32":
         yield
         return
     import fcntl
 
-    parent = os.open(os.path.dirname(folder), os.O_RDONLY)
+    handle = os.open(folder, os.O_RDONLY)
     try:
-        fcntl.flock(parent, fcntl.LOCK_EX)
+        fcntl.flock(handle, fcntl.LOCK_EX if waits else fcntl.LOCK_EX | fcntl.LOCK_NB)
         yield
     finally:
-        os.close(parent)
+        os.close(handle)
 
 
-def swap_in(ready: str, folder: str, kept: Sequence[str]) -> None:
-    """Put `ready`, with the `kept` files, in the folder's place in one step. The old one is left at or beside it."""
+def write_whole(storage: Storage, path: str, content: bytes, staged: str) -> None:
+    unfinished = f"{staged}/{os.urandom(12).hex()}"
+    with storage.create(unfinished) as file:
+        file.write(content)
+    storage.move(unfinished, path)
+
+
+def swap_in(storage: Storage, staged: str, folder: str, moves: dict[str, str], kept: Sequence[str]) -> None:
+    """Put a folder of the moved and the kept files in the folder's place in one step. The old one is left staged."""
+    ready = f"{staged}/{READY}"
+    for part, name in moves.items():
+        storage.move(f"{staged}/{part}", f"{ready}/{name}")
     for name in kept:
         os.makedirs(os.path.dirname(f"{ready}/{name}"), exist_ok=True)
         try:
@@ -54,19 +74,59 @@ def swap_in(ready: str, folder: str, kept: Sequence[str]) -> None:
     shutil.copymode(folder, ready)
     exchange = getattr(ctypes.CDLL(None), "renameat2", None) if sys.platform == "linux" else None
     if not exchange or exchange(_AT_FDCWD, os.fsencode(ready), _AT_FDCWD, os.fsencode(folder), _RENAME_EXCHANGE):
-        os.rename(folder, f"{ready}-replaced")
-        try:
-            os.rename(ready, folder)
-        except BaseException:
-            os.rename(f"{ready}-replaced", folder)
-            raise
+        os.rename(folder, f"{staged}/{_REPLACED}")
+        os.rename(ready, folder)
 
 
-def move_in(storage: Storage, moves: dict[str, str], folder: str, removed: Sequence[str], listing: str) -> None:
+class _Change(msgspec.Struct):
+    moves: dict[str, str]
+    removed: list[str]
+
+
+def move_in(storage: Storage, staged: str, folder: str, moves: dict[str, str], removed: list[str]) -> None:
     """Where no folder can be renamed: `_SUCCESS` is absent while the files change, and comes back last."""
-    storage.remove(f"{folder}/{manifest.NAME}")
-    for staged, name in moves.items():
-        storage.move(staged, f"{folder}/{name}")
-    for name in removed:
-        storage.remove(f"{folder}/{name}")
-    storage.move(listing, f"{folder}/{manifest.NAME}")
+    write_whole(storage, f"{staged}/{_CHANGE}", msgspec.json.encode(_Change(moves, removed)), staged)
+    if storage.exists(f"{folder}/{manifest.NAME}"):
+        storage.move(f"{folder}/{manifest.NAME}", f"{staged}/{_EARLIER_LISTING}")
+    _each(lambda part: storage.move(f"{staged}/{part}", f"{folder}/{moves[part]}"), moves)
+    if not storage.exists(f"{staged}/{_CHANGE}"):
+        raise OSError("another run has begun to write it")
+    _complete(storage, staged, folder, removed)
+    storage.remove(f"{staged}/{_CHANGE}")
+
+
+def recover(storage: Storage, staged: str, folder: str) -> None:
+    """If publishing was cut short, make the folder whole: as it was, or as it was to be once old files have gone."""
+    if isinstance(storage, LocalStorage) and os.path.exists(f"{staged}/{_REPLACED}"):
+        if not os.path.exists(folder):
+            os.rename(f"{staged}/{_REPLACED}", folder)
+        storage.remove(f"{staged}/{_REPLACED}")
+    if not storage.exists(f"{staged}/{_CHANGE}"):
+        return
+    if storage.exists(f"{staged}/{READY}/{manifest.NAME}"):
+        change = msgspec.json.decode(storage.read(f"{staged}/{_CHANGE}"), type=_Change)
+        present = set(storage.files(folder))
+        if present.issuperset(change.removed):
+            _undo(storage, staged, folder, {name: part for part, name in change.moves.items() if name in present})
+        else:
+            _complete(storage, staged, folder, present.intersection(change.removed))
+    storage.remove(f"{staged}/{_CHANGE}")
+    storage.remove(f"{staged}/{_EARLIER_LISTING}")
+
+
+def _complete(storage: Storage, staged: str, folder: str, removed: Iterable[str]) -> None:
+    _each(lambda name: storage.remove(f"{folder}/{name}"), removed)
+    storage.move(f"{staged}/{READY}/{manifest.NAME}", f"{folder}/{manifest.NAME}")
+
+
+def _undo(storage: Storage, staged: str, folder: str, moved: dict[str, str]) -> None:
+    if moved:
+        storage.remove(f"{folder}/{manifest.NAME}")
+    _each(lambda name: storage.move(f"{folder}/{name}", f"{staged}/{os.path.basename(moved[name])}"), moved)
+    if storage.exists(f"{staged}/{_EARLIER_LISTING}"):
+        storage.move(f"{staged}/{_EARLIER_LISTING}", f"{folder}/{manifest.NAME}")
+
+
+def _each(request: Callable[[str], None], names: Iterable[str]) -> None:
+    with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:
+        list(pool.map(request, names))
