@@ -11,6 +11,7 @@ from recordreaders.schema.tables import Layout
 from recordreaders.sinks.formats import FORMATS, Format, format_of
 from recordreaders.sinks.single import FileSink, StreamSink
 from recordreaders.sinks.sink import Mode, Sink
+from recordreaders.sinks.sql.addresses import is_database, without_password
 
 
 @dataclass(frozen=True)
@@ -28,19 +29,28 @@ class Output:
     timezone: str | None = None
 
     @property
+    def is_database(self) -> bool:
+        return self.target is not None and (is_database(self.target) or self.target.startswith("jdbc:"))
+
+    @property
     def is_folder(self) -> bool:
-        return self.target is not None and self.target.endswith(("/", os.sep))
+        return self.target is not None and self.target.endswith(("/", os.sep)) and not self.is_database
 
     def resolved_format(self, layout: Layout | None = None) -> Format:
         """Also refuses options that contradict each other."""
+        if self.is_database:
+            if self.format or self.compression or self.partition_by or self.mode == "overwrite_partitions":
+                raise JobError("a database has no format, compression or partitions", "Leave those options out.")
+            return Format("tsv")
+        if self.key:
+            raise JobError("only a database can replace rows by a key", "Leave --key out, or write to -o x.db.")
         implied, codec = (
             ("parquet", None) if self.is_folder else format_of(self.target) if self.target else ("tsv", None)
         )
         if not (name := self.format or implied):
-            remedy = (
-                f"End it in one of {', '.join(f'.{name}' for name in FORMATS)}; in / for a folder; or give --format."
-            )
-            raise JobError(f"the name {quoted(str(self.target), 500)} tells no format", remedy)
+            suffixes = ", ".join(f".{name}" for name in (*FORMATS, "db"))
+            remedy = f"End it in one of {suffixes}; in / for a folder; or give --format."
+            raise JobError(f"the name {quoted(without_password(str(self.target)), 500)} tells no format", remedy)
         if not self.is_folder and (self.partition_by or self.mode in ("append", "overwrite_partitions")):
             what = "partitions need" if self.partition_by else "appending needs"
             raise JobError(f"{what} a folder of parts", "Name the output with a slash at its end: -o FOLDER/")
@@ -57,16 +67,21 @@ class Output:
 
 def open_sink(output: Output, layout: Layout, helpers: Executor | None) -> Sink:
     options, target, schemas = output.resolved_format(layout), output.target, layout.schemas
+    if target and is_database(target):
+        from recordreaders.sinks.sql.tables import SqlSink
+
+        return SqlSink(target, layout, output.mode, output.table, output.key)
+    if target and output.is_database:
+        raise JobError("JDBC needs Spark", "Add --engine spark, or write to x.db or postgresql://...")
     if target and output.is_folder:
         from recordreaders.sinks.folder import FolderSink
 
         return FolderSink(target, schemas, options, output.partition_by, output.mode, helpers)
     if len(schemas) > 1:
         raise JobError(f"there are {len(schemas)} tables, and a file holds one", "Write to a folder: -o FOLDER/")
-    encoder = options.encoder(*schemas.values())
+    is_read_now = target is None and sys.stdout.isatty()
+    encoder = (options.on_terminal if is_read_now else options.encoder)(*schemas.values())
     if target is None:
-        if sys.stdout.isatty() and options.suffix not in (".tsv", ".csv", ".jsonl"):
-            raise JobError(f"{options.suffix} is not for a terminal", "Name an output with -o.")
         sys.stdout.flush()
         return StreamSink("stdout", sys.stdout.buffer, encoder, helpers)
     if os.path.exists(target) and not (os.path.isfile(target) or os.path.isdir(target)):
