@@ -72,7 +72,7 @@ def write_citations(count: int, seed: int, folder: Path) -> None:
     for number in range(count):
         path = folder / f"{number // 1000:04}" / f"{number:07}.xml"
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(f'<?xml version="1.0" encoding="UTF-8"?>\n{citation(faker, number)}', "utf-8")
+        path.write_text(f'<?xml version="1.0" encoding="UTF-8"?>\n{citation(faker, number + 1)}', "utf-8")
 
 
 def lxml_loop(folder: str, out: str | None) -> int:
