@@ -2,16 +2,19 @@
 
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing
+from functools import partial
 from typing import cast
 
 from recordreaders.errors import Error, JobError
 from recordreaders.model.sizes import KB, MB
 from recordreaders.pipelines.engine import Engine
+from recordreaders.pipelines.rounds import Rounds
 from recordreaders.pipelines.scan import Scan
 from recordreaders.pipelines.splits import Group, Guess, Outcome, Progress, Split, Task, prove
 from recordreaders.scan.feeder import NEVER
 from recordreaders.sources.kinds import FileInput
 from recordreaders.sources.source import Input, Source, Text, read_range
+from recordreaders.sources.texts import ReleasedError
 from recordreaders.sources.threads import decompressing_on
 from recordreaders.sources.unpacking import UnpackedSource
 
@@ -44,9 +47,11 @@ class Plan:
             with closing(self._engine.map(task, [again])) as attempts:
                 yield from next(attempts)[1]
 
-        with closing(self.tasks()) as tasks, closing(self._engine.map(task, tasks)) as attempts:
+        rounds = None if self._engine.shares_memory else Rounds(self._scan, self._engine, task, self._progress)
+        attempt = rounds.attempts if rounds else partial(self._engine.map, task)
+        with closing(self.tasks()) as tasks, closing(attempt(tasks)) as attempts:
             try:
-                for known, outcome in prove(attempts, run_again, self._progress):
+                for known, outcome in prove(attempts, rounds.run_again if rounds else run_again, self._progress):
                     self._learn(known, outcome)
                     yield known, outcome
             finally:
@@ -172,5 +177,7 @@ class Plan:
 def _has_text_at(text: Text, offset: int) -> bool:
     try:
         return bool(read_range(text, offset, 1))
+    except ReleasedError:
+        return True  # a record that is longer than a split has been proven past it
     except Error:
         return False  # the last split meets the same error, in its turn

@@ -8,7 +8,7 @@ follows it; and `verified` accepts only pieces that join without a gap and add u
 import bz2
 import io
 import re
-from array import array
+import sys
 from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -32,7 +32,18 @@ _MOST_FALSE_MARKERS = 2  # in one block
 _SHIFTS = {
     (marker << 8 - shift).to_bytes(_MARKER_SPAN)[1:6]: shift for marker in (_BLOCK, _STREAM_END) for shift in range(8)
 }
-_ANY_MARKER = "|".join("".join(f"\\x{byte:02x}" for byte in middle) for middle in _SHIFTS)
+
+
+def _telling_pairs() -> pa.Array:
+    """For each value of two bytes: whether the five can begin with it, or go on with it after one byte."""
+    table = bytearray(1 << 16)
+    for middle in _SHIFTS:
+        for skipped in (0, 1):
+            table[int.from_bytes(middle[skipped : skipped + 2], sys.byteorder)] = 1
+    return pa.Array.from_buffers(pa.uint8(), len(table), [None, pa.py_buffer(table)])
+
+
+_TELLING_PAIRS = _telling_pairs()
 
 
 class Piece(NamedTuple):
@@ -72,6 +83,8 @@ def pieces(chunks: Chunks, offset: int = 0) -> Iterator[Piece]:
     data, start, searched = b"", None, 0
     for chunk in chunks:
         data += chunk
+        if len(data) < searched + _MARKER_SPAN:
+            continue
         for marker in _markers(data, searched):
             end = 8 * offset + marker
             if start is not None:
@@ -86,19 +99,19 @@ def pieces(chunks: Chunks, offset: int = 0) -> Iterator[Piece]:
         yield Piece(start, 8 * (offset + len(data)), data, True)
 
 
-def _markers(data: bytes, at: int) -> Iterator[int]:
-    """Arrow looks for all sixteen spellings in one pass, and without the GIL."""
-    buffer = pa.py_buffer(data)
-    while at + _MARKER_SPAN <= len(data):
-        bounds = pa.py_buffer(array("q", [at + 1, len(data) - 1]))
-        rest = pa.Array.from_buffers(pa.large_binary(), 1, [None, bounds, buffer])
-        if (distance := pc.find_substring_regex(rest, _ANY_MARKER)[0].as_py()) < 0:
-            return
-        at += distance
-        shift = _SHIFTS[data[at + 1 : at + 6]]
-        if Piece(shift, 0, data[at : at + _MARKER_SPAN]).bits(0, _MARKER_BITS) in (_BLOCK, _STREAM_END):
-            yield 8 * at + shift
-        at += 1
+def _markers(data: bytes, first: int) -> Iterator[int]:
+    """Those that start from the byte `first` on. Looking each pair of bytes up finds all sixteen spellings in a pass."""
+    count = (len(data) - first) // 2
+    pairs = pa.Array.from_buffers(pa.uint16(), count, [None, pa.py_buffer(data).slice(first)])
+    is_telling = pc.take(_TELLING_PAIRS, pairs, boundscheck=False).buffers()[1].to_pybytes()
+    pair = -1
+    while (pair := is_telling.find(1, pair + 1, count)) >= 0:
+        for at in (first + 2 * pair - 2, first + 2 * pair - 1):
+            shift = _SHIFTS.get(data[at + 1 : at + 6])
+            if shift is None or not first <= at <= len(data) - _MARKER_SPAN:
+                continue
+            if Piece(shift, 0, data[at : at + _MARKER_SPAN]).bits(0, _MARKER_BITS) in (_BLOCK, _STREAM_END):
+                yield 8 * at + shift
 
 
 def decode(piece: Piece) -> Entry:

@@ -23,13 +23,17 @@ Named = str | os.PathLike[str] | IO[Any]
 Inputs = Named | Iterable[Named]
 
 
-def find_inputs(named: Inputs, job: Job) -> list[Input]:
+def find_inputs(named: Inputs, job: Job, takes_empty: bool = False) -> list[Input]:
+    """`takes_empty` is for callers that read the files as something other than XML."""
     if job.encoding is not None:
         check_encoding(job.encoding)
     is_one = isinstance(named, (str, bytes, os.PathLike)) or hasattr(named, "read") or not isinstance(named, Iterable)
     inputs = [found for one in ([named] if is_one else named) for found in _find(one, job)]  # type: ignore[union-attr]
     if not inputs:
         raise JobError("there is no input", "Name at least one.")
+    for one in () if takes_empty else inputs:
+        if one.size == 0:
+            raise empty(one.name)
     return inputs
 
 
@@ -94,7 +98,7 @@ def _local(path: str, job: Job) -> list[Input]:
     try:
         status, base = os.stat(path), "" if os.path.isabs(path) else _working_folder()
         if stat.S_ISREG(status.st_mode):
-            return [_file_input(LocalFile(path, status.st_size, status.st_mtime_ns, base), _working_folder())]
+            return [FileInput(LocalFile(path, status.st_size, status.st_mtime_ns, base), _working_folder())]
         if not stat.S_ISDIR(status.st_mode):
             return [StreamInput(path, None)]
         selection = Selection(job, passed_over := Counter[str]())
@@ -132,15 +136,9 @@ def _working_folder() -> str:
     return sys.intern(os.path.join(os.getcwd(), ""))
 
 
-def _file_input(file: StoredFile, working_folder: str, uses_pattern: bool = True) -> FileInput:
-    if not file.size:
-        raise empty(file.name)
-    return FileInput(file, working_folder, uses_pattern)
-
-
 def _folder(name: str, files: Iterable[StoredFile], selection: Selection, passed_over: Counter[str]) -> list[Input]:
     working_folder = _working_folder()
-    inputs = [_file_input(file, working_folder, uses_pattern=False) for file in files]
+    inputs = [FileInput(file, working_folder, uses_pattern=False) for file in files]
     if not inputs:
         raise selection.nothing_in(name)
     inputs[0].passed_over = dict(passed_over)
@@ -150,7 +148,7 @@ def _folder(name: str, files: Iterable[StoredFile], selection: Selection, passed
 def _on_web(url: str) -> list[Input]:
     from recordreaders.sources.remote import web_file
 
-    return [_file_input(file, _working_folder()) if (file := web_file(url)) else DownloadInput(url)]
+    return [FileInput(file, _working_folder()) if (file := web_file(url)) else DownloadInput(url)]
 
 
 def _in_store(url: str, job: Job) -> list[Input]:
@@ -161,7 +159,7 @@ def _in_store(url: str, job: Job) -> list[Input]:
 
     def inputs_of(entry: dict[str, Any]) -> list[Input]:
         if entry["type"] == "file":
-            return [_file_input(file_of(entry), _working_folder())]
+            return [FileInput(file_of(entry), _working_folder())]
         selection, below = (
             Selection(job, passed_over := Counter[str]()),
             store.find(entry["name"], detail=True, on_error="raise"),

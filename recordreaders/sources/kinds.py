@@ -58,15 +58,17 @@ class FileInput:
     def text_size(self) -> int:
         return likely_text_size(self.file.name, self.file.size)
 
+    def beside(self, job: Job) -> Beside:
+        return _beside(self.file.folder, job.dtd, self.working_folder)
+
     def sources(self, job: Job) -> Generator[Source, None, None]:
-        file, content = self.file, None
-        beside = _beside(file.folder, job.dtd, self.working_folder)
+        file, beside, content = self.file, self.beside(job), None
         if file.size <= file.read_size:
             head = content = file.read()
         else:
             with closing(file.open()) as stored:
                 head = bytes(read_range(stored, 0, _HEAD))
-        if job.on_bad_bytes == "fail" and not (archive_kind(head) or codec_of(head)):
+        if head and job.on_bad_bytes == "fail" and not (archive_kind(head) or codec_of(head)):
             encoding = encoding_of(head, job.encoding, file.name)
             if encoding.codec == "utf-8":
                 yield FileSource(file, file.name, file.size, beside, encoding.declared, self.passed_over, content)

@@ -5,11 +5,11 @@ import posixpath
 import re
 from collections import Counter
 
-from recordreaders.errors import StorageError, quoted
+from recordreaders.errors import JobError, StorageError, quoted
 from recordreaders.model.job import Job
 
 _CODECS = "gz|gzip|bgz|bz2|bzip2|xz|zst|zstd"
-_ARCHIVES = "zip|7z|tar|tgz|tbz2?|txz|tzst"
+_ARCHIVES = "zip|7z|tar|tgz|tbz|tbz2|txz|tzst"
 _VOCABULARIES = (
     "osm|osc|osh|rdf|owl|rss|atom|gpx|tcx|kml|gml|tei|tmx|xlf|xliff|xbrl|xes|xmi|mets|mods|graphml|gexf|mzml"
 )
@@ -19,18 +19,31 @@ _XML_NAME = re.compile(
     re.IGNORECASE | re.DOTALL,
 )
 _ABOUT_THE_DATA = re.compile(r"(?:readme|licen[cs]e|copying|changelog|\w+sums)\.(?!xml)", re.IGNORECASE)
-_PACKED_NAME = re.compile(rf"\.(?:{_CODECS}|(?!tar$)(?:{_ARCHIVES}))$", re.IGNORECASE)
-_HIDDEN = re.compile(r"(?:^|/)(?:\.(?!\.?/)|__MACOSX/|_SUCCESS$)")
+_PACKED_SUFFIXES = frozenset(f"{_CODECS}|{_ARCHIVES}".split("|")) - {"tar"}
+_HIDDEN = re.compile(r"/(?:\.(?!\.?/)|__MACOSX/|_SUCCESS$)")
 _USUAL_RATIO = 6
 _MOST_KINDS = 8
 
 
 def likely_text_size(name: str, size: int) -> int:
-    return size * _USUAL_RATIO if _PACKED_NAME.search(name, len(name) - 6) else size
+    return size * _USUAL_RATIO if name.rpartition(".")[2].lower() in _PACKED_SUFFIXES else size
 
 
 def is_hidden(path: str) -> bool:
-    return bool(_HIDDEN.search(path))
+    path = f"/{path}"
+    return ("/." in path or "/_" in path) and bool(_HIDDEN.search(path))
+
+
+def _is_named_like_xml(name: str) -> bool:
+    return name.endswith(".xml") or bool(_XML_NAME.fullmatch(name) and not _ABOUT_THE_DATA.match(name))
+
+
+def _compiled(pattern: str) -> re.Pattern[str]:
+    """A glob; or, after `re:`, a regular expression."""
+    try:
+        return re.compile(pattern[3:] if pattern.startswith("re:") else fnmatch.translate(pattern))
+    except re.error as error:
+        raise JobError(f"the pattern {quoted(pattern)} is wrong: {error}", "Correct it, or give a glob.") from None
 
 
 class Selection:
@@ -38,7 +51,7 @@ class Selection:
 
     def __init__(self, job: Job, passed_over: Counter[str], uses_pattern: bool = True) -> None:
         self.pattern = job.pattern if uses_pattern else None
-        self._matches = re.compile(fnmatch.translate(self.pattern)).match if self.pattern else None
+        self._matches = _compiled(self.pattern).fullmatch if self.pattern else None
         self._takes_any = job.begin is not None  # markers cut records out of any text
         self._passed_over, self._kinds = passed_over, set[str]()
         self._example: str | None = None
@@ -50,13 +63,13 @@ class Selection:
             self.pass_over(path, "hidden")
             return False
         if self._matches:
-            is_taken = self._matches(path.removeprefix("./") if "/" in str(self.pattern) else name)
+            is_taken = bool(self._matches(path.removeprefix("./") if "/" in str(self.pattern) else name))
         else:
-            is_taken = self._takes_any or (_XML_NAME.fullmatch(name) and not _ABOUT_THE_DATA.match(name))  # type: ignore[assignment]
+            is_taken = self._takes_any or _is_named_like_xml(name)
         if not is_taken:
             suffix = posixpath.splitext(name)[1].lower()
             self.pass_over(path, f"*{suffix}" if re.fullmatch(r"\.\w{1,12}", suffix) else "other")
-        return bool(is_taken)
+        return is_taken
 
     def pass_over(self, path: str, kind: str) -> None:
         if len(self._kinds) < _MOST_KINDS:

@@ -92,6 +92,15 @@ def test_bzip2_block_that_is_missing_is_noticed():
             values(io.BytesIO(damaged))
 
 
+def test_bzip2_markers_are_found_at_every_bit_and_cut():
+    texts = [dump(numbers(count)) for count in range(40)]
+    packed = b"".join(map(bz2.compress, texts))
+    assert {piece.start % 8 for piece in bzip2.pieces(iter([packed]))} == set(range(8))
+    for size in (1, 2, 7, 8, 101):
+        chunks = (packed[at : at + size] for at in range(0, len(packed), size))
+        assert b"".join(bzip2.decompress(chunks)) == b"".join(texts), size
+
+
 def test_bzip2_data_that_looks_like_a_marker():
     # A block lists the bytes that it uses as a bitmap, and these spell the marker there.
     used = [0x40 + bit for bit, is_set in enumerate(f"{0x314159265359:048b}") if is_set == "1"]
@@ -100,9 +109,7 @@ def test_bzip2_data_that_looks_like_a_marker():
     packed = bz2.compress(text, 1)
     found = list(bzip2.pieces(iter([packed])))
     assert len(found) > len(list(bzip2.entries(iter(found))))
-    for size in (5, 1000):
-        chunks = (packed[at : at + size] for at in range(0, len(packed), size)) if size > 5 else iter([packed])
-        assert b"".join(bzip2.decompress(chunks)) == text
+    assert b"".join(bzip2.decompress(iter([packed]))) == text
     from_false_marker = list(bzip2.entries(iter(found[1:])))
     assert [entry.kind for entry in from_false_marker[:2]] == ["broken", "block"]
 

@@ -53,6 +53,9 @@ def test_pattern_chooses_files_and_then_leaves_their_members_alone(write, tmp_pa
     assert values(tmp_path, pattern="*.dat") == ["1", "2"]
     assert values(tmp_path, pattern="in/*") == ["2"]
     assert values(tmp_path, pattern="*.zip") == ["3"]
+    assert values(tmp_path, pattern=r"re:[b-z]\.dat") == ["2"]
+    with pytest.raises(JobError, match="pattern"):
+        values(tmp_path, pattern="re:(")
 
 
 def test_links_are_followed_but_not_in_circles(write, tmp_path):
@@ -154,3 +157,8 @@ def test_nothing_stays_open(pack, write):
         if thread.name.startswith("bzip2"):
             thread.join(10)
             assert not thread.is_alive()
+
+
+def test_record_longer_than_a_split_of_a_stream():
+    long = "x" * 40_000_000
+    assert values(io.BytesIO(dump([long, "2"]))) == [long, "2"]
