@@ -103,7 +103,7 @@ class Console:
             (logging.INFO, "rows", summary.tables),
             (logging.INFO, "beside the records, and not read", summary.unread),
             (logging.WARNING, "values made null", summary.nulled),
-            (logging.WARNING, "changed in the input", summary.changes),
+            (logging.WARNING, "in the input", summary.changes),
         ):
             if counted:
                 named = [f"{name} ({count:,})" for name, count in counted.items()]

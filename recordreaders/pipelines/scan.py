@@ -8,6 +8,7 @@ from typing import Any, cast
 
 from recordreaders.model.job import Job
 from recordreaders.model.sizes import MB
+from recordreaders.pipelines.joining import can_join, read_joined
 from recordreaders.pipelines.markers import BETWEEN_RECORDS, MarkerWalk, begin_pattern
 from recordreaders.pipelines.searching import record_names, search, start_tag
 from recordreaders.pipelines.splits import Boundary, Group, Guess, Outcome, Split, Task
@@ -37,6 +38,9 @@ class Scan:
     def task(self, task: Task) -> Generator[Outcome, None, None]:
         """A split that finds no beginning, or is no longer needed, gives nothing."""
         with self._tools(task.table) as tools:
+            if isinstance(task, Group) and can_join(tools[0]):
+                yield from read_joined(task, tools[0].job, lambda: self._walk(tools, task.table), self._read_group)
+                return
             if isinstance(task, Group):
                 yield from self._read_group(task, self._walk(tools, task.table))
                 return

@@ -23,7 +23,9 @@ DOCTYPE = re.compile(
     re.DOTALL,
 )
 # As libxml2 writes a DTD: one attribute to a declaration.
-_ATTLIST = re.compile(rb"%s|%s|<!ATTLIST (\S+) (\S+) (CDATA)?[^\"'>]*(%s)?>" % (_ASIDE, _LITERAL, _LITERAL), re.DOTALL)
+_ATTLIST = re.compile(
+    rb"%s|%s|<!ATTLIST (\S+) (\S+) (CDATA)?([^\"'>]*)(%s)?>" % (_ASIDE, _LITERAL, _LITERAL), re.DOTALL
+)
 _DTD_SUFFIXES = (".dtd", ".ent", ".mod")
 _ESCAPES = {'"': "&quot;", "'": "&apos;", "\t": "&#9;", "\n": "&#10;", "\r": "&#13;"}
 
@@ -80,9 +82,13 @@ class Doctype:
     @staticmethod
     def _attributes(tree: etree._Element) -> list[re.Match[bytes]]:
         declarations = _ATTLIST.finditer(etree.tostring(tree.getroottree(), encoding="utf-8"))
-        return [found for found in declarations if found[1] and (found[4] or not found[3])]
+        return [found for found in declarations if found[1] and (found[5] or not found[3])]
 
-    def _rule(self, element: bytes, attribute: bytes, cdata: bytes | None, literal: bytes | None) -> Rule:
+    def _rule(self, element: bytes, attribute: bytes, cdata: bytes | None, kind: bytes, literal: bytes | None) -> Rule:
+        if literal is None and not kind.endswith((b"#IMPLIED", b"#REQUIRED")):
+            # libxml2 applies a default that its type does not allow, but does not write it out.
+            probe = self._parse(self._prolog + b"<%s/>" % element)[0]
+            literal = b'"%s"' % escaped(probe.get(attribute, "")) if attribute in probe.attrib else None
         if literal is None:
             return Rule(element, attribute, not cdata, None, b"")
         value = etree.fromstring(b"<x a=%s/>" % literal).attrib["a"] if b"&" in literal else literal[1:-1].decode()
@@ -97,9 +103,18 @@ class Doctype:
         return self._files.get(url)
 
     def _parse(self, document: bytes) -> tuple[etree._Element, list[str]]:
-        parser = etree.XMLParser(load_dtd=True, attribute_defaults=True, resolve_entities=True, huge_tree=True)
+        """lxml by itself would also refuse some documents that are well-formed, and only not valid."""
+        parser = etree.XMLParser(attribute_defaults=True, resolve_entities=True, huge_tree=True, recover=True)
         parser.resolvers.add(files := _Files(self))
-        return etree.fromstring(document, parser), files.refused
+        root = etree.fromstring(document, parser)
+        for entry in parser.error_log:
+            # While the DTD is read, what a missing module would have declared is no fault yet.
+            is_fault = (
+                not self._is_open if entry.type_name == "WAR_UNDECLARED_ENTITY" else entry.level_name != "WARNING"
+            )
+            if is_fault and entry.domain_name != "VALID" and (self._is_open or "PEReference" not in entry.message):
+                raise etree.XMLSyntaxError(entry.message, entry.type, entry.line, entry.column)
+        return root, files.refused
 
     def parse(self, body: bytes, what: str) -> etree._Element:
         """Parse an element under this DTD, with its entities expanded."""

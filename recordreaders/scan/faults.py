@@ -67,8 +67,11 @@ def _starts_badly(ahead: bytes) -> bool:
 
 
 def _bad_character(ahead: bytes) -> DataError:
-    character = ahead.decode(errors="surrogateescape")[0]
-    if 0xDC80 <= ord(character) <= 0xDCFF:
-        reason = f"the byte 0x{ahead[0]:02X} is not valid in the encoding UTF-8"
+    # A byte that another encoding could not decode comes as the surrogate U+DC00 plus that byte.
+    was_decoded = re.match(rb"\xed[\xb0-\xb3][\x80-\xbf]", ahead)
+    character = ahead[:3].decode(errors="surrogatepass") if was_decoded else ahead.decode(errors="surrogateescape")[0]
+    if 0xDC00 <= ord(character) <= 0xDCFF:
+        encoding = "the input's encoding" if was_decoded else "the encoding UTF-8"
+        reason = f"the byte 0x{ord(character) - 0xDC00:02X} is not valid in {encoding}"
         return DataError(reason, f"Name the real encoding with --encoding (such as cp1252). Or: {_BAD_BYTES}")
     return DataError(f"XML does not allow the character U+{ord(character):04X}", _BAD_BYTES)

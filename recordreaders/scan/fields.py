@@ -41,7 +41,7 @@ def build_field(
         values = join(values, field.join)
     repeats = "Make it a list (list = true), or take the first with [1]."
     problems = [Problem(row, name, "has several matches", repeats) for row in found.repeated] + problems
-    if field.default is not None and values.null_count:
+    if field.default is not None:
         values = values.fill_null(default_of(name, field))
     if field.required and (values.null_count or field.gives_list):
         problems += [

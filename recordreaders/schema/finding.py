@@ -8,7 +8,8 @@ from recordreaders.model.sizes import KB
 from recordreaders.scan.survey import Node
 from recordreaders.schema.inference import merged
 
-_HEADER_SHARE, _HEADER_SIZE = 0.1, 8 * KB  # what may be left out: a tenth of the input, or this much of each document
+_HEADER_SHARE = 0.1  # of the input may be left out
+_HEADER_SIZE, _HEADER_PATHS = 8 * KB, 30  # or, of a single document, a header that is this small and simple
 _LEAST_SHARE = 1 / 3  # of their parent, for repeating elements to be its content
 _MINOR_SHARE = 0.05  # a kind of element with less is a record only if it is like the others
 _MANY = 10
@@ -19,7 +20,7 @@ def find_container(sample: Node, is_whole: bool) -> list[str]:
     if not sample.children:
         return []
     node = root = merged(sample.children)
-    path, allowance = [root.local], max(root.size * _HEADER_SHARE, _HEADER_SIZE * root.count)
+    path = [root.local]
     while node.children and not node.is_mixed:
         repeating = [child for child in node.children if child.repeats]
         size = sum(child.size for child in repeating)
@@ -27,7 +28,7 @@ def find_container(sample: Node, is_whole: bool) -> list[str]:
         only_these = (
             len(repeating) == len(node.children) and len(path) == 1 and not (root.count > 1 and _has_values(root))
         )
-        is_content = size >= node.size * _LEAST_SHARE and root.size - size <= allowance
+        is_content = size >= node.size * _LEAST_SHARE and _leaves_little_out(repeating, root)
         if repeating and (only_these or (is_content and _are_records(repeating, root))):
             return path
         node = max(node.children, key=lambda child: child.size)
@@ -35,6 +36,12 @@ def find_container(sample: Node, is_whole: bool) -> list[str]:
             return path if not is_whole and root.count == 1 else _around_one_record(root)
         path.append(node.local)
     return _around_one_record(root)
+
+
+def _leaves_little_out(repeating: list[Node], root: Node) -> bool:
+    size = root.size - sum(node.size for node in repeating)
+    paths = root.path_count - sum(node.path_count for node in repeating)
+    return size <= root.size * _HEADER_SHARE or (root.count == 1 and size <= _HEADER_SIZE and paths <= _HEADER_PATHS)
 
 
 def _are_records(repeating: list[Node], root: Node) -> bool:
@@ -65,13 +72,13 @@ def choose_kinds(siblings: list[Node], container_count: int) -> list[Node]:
         for node in repeating
         if node is largest or (node.size >= total * _MINOR_SHARE and (node.below or not (largest and largest.below)))
     ]
-    known = {key for node in main for key in node.below}
-    chosen = set(map(id, main))
-    return [
-        node
-        for node in siblings
-        if id(node) in chosen or (node.below and len(known & node.below.keys()) * 2 >= len(node.below))
-    ]
+    known, kinds = {key for node in main for key in node.below}, list[Node]()
+    for node in siblings:
+        # What comes before the records is a header, like a feed's image, unless it has their attributes.
+        shared = [key for key, inner in node.below.items() if key in known and (kinds or inner.is_attribute)]
+        is_alike = len(shared) >= min(max(len(node.below) / 3, 2), max(len(known), 1))
+        kinds += [node] * (is_alike or any(node is one for one in main))
+    return kinds
 
 
 def spell_record(container: list[str], kinds: list[Node], siblings: list[Node]) -> str:

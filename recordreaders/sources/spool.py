@@ -14,6 +14,7 @@ class SpooledInput:
     """Only what has been asked for is taken from the input."""
 
     can_be_reread = False  # by another process
+    version = None
 
     def __init__(self, inner: Input) -> None:
         self.name, self.size, self.text_size, self._inner = inner.name, inner.size, inner.text_size, inner

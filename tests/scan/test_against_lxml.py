@@ -57,7 +57,7 @@ def our_rows(source, **options):
 
 
 def comparable(rows, has_dtd):
-    """lxml puts an entity's elements in no namespace; and markup keeps a token's blank space as it was written."""
+    """lxml puts an entity's elements in no namespace, where XML puts them in the one around the reference."""
     return [{key: value for key, value in row.items() if not (has_dtd and key in ("xml", "q:*"))} for row in rows]
 
 

@@ -5,7 +5,7 @@ from support.cases import as_json, load_cases, write_case
 
 import recordreaders
 
-CASES = load_cases("splitting", "shapes")
+CASES = load_cases("splitting", "inputs", "shapes")
 
 
 @pytest.mark.parametrize("name", CASES)

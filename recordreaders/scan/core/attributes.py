@@ -180,9 +180,10 @@ def apply_rules(s: State, rule: cython.int, at: Index) -> Index:
         elif s.rules[rule].is_token:
             for index in range(s.attribute_count):
                 if s.attributes[index].name == name:
-                    s.attributes[index].end = collapse(
-                        s.values.data, s.attributes[index].start, s.attributes[index].end
-                    )
+                    end = collapse(s.values.data, s.attributes[index].start, s.attributes[index].end)
+                    # So rare that lxml can be left to spell the markup.
+                    s.hands_over |= s.trie.keeps_markup and end < s.attributes[index].end
+                    s.attributes[index].end = end
         rule = s.rules[rule].following
     return at
 

@@ -292,6 +292,7 @@ class Scanner:
                 continue
             s.rules[number].attribute, s.rules[number].is_token = attribute, rule.is_token
             s.rules[number].value = NONE if rule.default is None else s.names.add(rule.default)
+            s.names.rows[attribute].wanted |= s.rules[number].is_token and s.trie.keeps_markup
             s.rules[number].markup = s.names.add(rule.markup)
             s.rules[number].following, s.names.rows[element].rules = s.names.rows[element].rules, number
             self.ruled.append(element)

@@ -85,7 +85,7 @@ def read_between_units(s: State, at: Index) -> Index:
         return fail(s, TOO_LARGE, s.saved.at)
     if s.expanded > s.expansion_floor and s.expanded > s.expansion_ratio * size:
         return fail(s, TOO_EXPANDED, s.saved.at)
-    if s.hands_over:
+    if s.hands_over and s.in_record:
         return fail(s, HAND_OVER, at)
     if s.text.lacking or s.values.lacking:
         return fail(s, FULL, at)

@@ -12,6 +12,8 @@ from cython import bint, cast, cfunc, inline, longlong, nogil, p_uchar, ulonglon
 INT64_MAX: Final = cast(ulonglong, 0x7FFFFFFFFFFFFFFF)
 MICROSECONDS: Final = 1_000_000
 SECONDS_IN_A_DAY: Final = 86_400
+FIRST_SECOND: Final = -cast(longlong, 62_135_596_800)  # of the year 1
+LAST_SECOND: Final = cast(longlong, 253_402_300_799)  # of the year 9999
 
 # What a parser found.
 NO_VALUE: Final = 0
@@ -213,6 +215,8 @@ def parse_time(data: p_uchar, start: Index, end: Index) -> Parsed:
     if not separated or hour > 23 or minute > 59 or second > 59 or zone.found == NO_VALUE:
         return Parsed(NO_VALUE, 0)
     seconds = date.number * SECONDS_IN_A_DAY + hour * 3600 + (minute - zone.number) * 60 + second
+    if not FIRST_SECOND <= seconds <= LAST_SECOND:
+        return Parsed(NO_VALUE, 0)
     return Parsed(zone.found, seconds * MICROSECONDS + fraction)
 
 
