@@ -100,7 +100,7 @@ def pieces(chunks: Chunks, offset: int = 0) -> Iterator[Piece]:
 
 
 def _markers(data: bytes, first: int) -> Iterator[int]:
-    """Those that start from the byte `first` on. Looking each pair of bytes up finds all sixteen spellings in a pass."""
+    """Those that start from the byte `first` on. A table of byte pairs finds all 16 spellings in one pass."""
     count = (len(data) - first) // 2
     pairs = pa.Array.from_buffers(pa.uint16(), count, [None, pa.py_buffer(data).slice(first)])
     is_telling = pc.take(_TELLING_PAIRS, pairs, boundscheck=False).buffers()[1].to_pybytes()
