@@ -27,6 +27,8 @@ _HOMES = {
     "api.inspect": ("Inspection", "inspect"),
     "api.load": ("load",),
     "api.read": ("Record", "read", "records", "rows"),
+    "api.reprocess": ("reprocess",),
+    "api.sync": ("sync",),
     "api.split": ("split",),
     "api.streaming": ("StreamingJob",),
     "cli.launching": ("launch",),

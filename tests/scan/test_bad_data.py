@@ -119,7 +119,8 @@ ENDLESS = "(printf '<d><r>'; yes 'and so on') | "
 )
 def test_limits_hold_under_a_memory_cap(content, words, write):
     source = "-" if content is None else write(content)
-    command = f"'{sys.executable}' -m recordreaders extract '{source}' --record r --field v=. --max-record-size 64MB --workers 2"
+    options = "--record r --field v=. --max-record-size 64MB --workers 2"
+    command = f"'{sys.executable}' -m recordreaders extract '{source}' {options}"
     done = subprocess.run(
         ["sh", "-c", f"ulimit -d 2500000; {ENDLESS * (content is None)}{command}"],
         capture_output=True,

@@ -83,9 +83,19 @@ NODE = '<node id="1" version="1" lat="2"/>'
 @pytest.mark.parametrize(
     ("documents", "record", "count", "unread"),
     [
-        ([f"<rss><channel>{IMAGE}<c>a</c><c>b</c>{ITEM * 3}</channel></rss>"], "/*/channel/item", 3, {"c": 2, "image": 1}),
+        (
+            [f"<rss><channel>{IMAGE}<c>a</c><c>b</c>{ITEM * 3}</channel></rss>"],
+            "/*/channel/item",
+            3,
+            {"c": 2, "image": 1},
+        ),
         ([f"<rss><channel><title/>{ITEM * 20}</channel></rss>"] * 3, "/*/channel/item", 60, {"title": 3}),
-        ([f'<osm><bounds n="1"/>{NODE * 100_000}<way id="1" version="1"><nd/></way></osm>'], "node|way", 100_001, {"bounds": 1}),
+        (
+            [f'<osm><bounds n="1"/>{NODE * 100_000}<way id="1" version="1"><nd/></way></osm>'],
+            "node|way",
+            100_001,
+            {"bounds": 1},
+        ),
         ([f"<w><info><n/></info>{f'<page><t>T</t>{REVISION * 30}</page>' * 2}</w>"], "page", 2, {"info": 1}),
         ([f"<page><t>T</t>{REVISION * 2}</page>" * 3], "page", 3, {}),
         (['<book id="1"><author n="a"/><author n="b"/></book>'] * 2, "book", 2, {}),
@@ -94,7 +104,7 @@ NODE = '<node id="1" version="1" lat="2"/>'
         (["<d><v>1</v><v>2</v></d>"], "v", 2, {}),
         (["<d><head><r>0</r></head><r><a/></r><r><a/></r></d>"], "/*/r", 2, {"head": 1}),
     ],
-)  # fmt: skip
+)
 def test_finding_the_record(documents, record, count, unread, write, tmp_path):
     summary = recordreaders.extract(
         [write(text, f"{n}.xml") for n, text in enumerate(documents)], tmp_path / "o.parquet"
