@@ -44,9 +44,16 @@ def read(inputs: Inputs, *, table: str | None = None, **options: Unpack[Options]
     return _open(inputs, _one_table(job_from(options), table), options)
 
 
-def rows(inputs: Inputs, struct: type[Struct], **options: Unpack[Options]) -> Iterator[Struct]:  # type: ignore[misc]
-    """An instance of the dataclass for each record."""
-    reader = _open(inputs, _one_table(job_from({**options, "struct": struct}), None), options)
+def rows(  # type: ignore[misc]
+    inputs: Inputs, struct: type[Struct], *, input_format: str = "xml", **options: Unpack[Options]
+) -> Iterator[Struct]:
+    """An instance of the dataclass for each record; or, with `input_format="wukong"`, for each line with its name."""
+    job = _one_table(job_from({**options, "struct": struct}), None)
+    if input_format != "xml":
+        from recordreaders.pipelines.wukong_scan import job_for
+
+        job = job_for(input_format, job, struct)
+    reader = _open(inputs, job, options, input_format=input_format)
     return _Items(reader, lambda batch: instances(struct, batch.columns))
 
 
@@ -95,20 +102,26 @@ def _one_table(job: Job, table: str | None) -> Job:
     return tables[table]
 
 
-def _open(inputs: Inputs, job: Job, options: Mapping[str, Any], strict: bool = False) -> Reader:
+def _open(
+    inputs: Inputs, job: Job, options: Mapping[str, Any], strict: bool = False, input_format: str = "xml"
+) -> Reader:
     if options.get("engine") not in (None, "local"):
         raise JobError(
             "rows are read into this process by the local engine", "For a DataFrame, use recordreaders.spark.read."
         )
-    batches = _schema_then_batches(inputs, job, options, strict)
+    batches = _schema_then_batches(inputs, job, options, strict, input_format)
     return Reader(next(batches), batches)
 
 
 def _schema_then_batches(
-    inputs: Inputs, job: Job, options: Mapping[str, Any], strict: bool
+    inputs: Inputs, job: Job, options: Mapping[str, Any], strict: bool, input_format: str
 ) -> Generator[Any, None, None]:
     with setting_for(inputs, job, options) as given, completed(job, given) as (jobs, setting, _):
         reading = Reading(jobs, partial(RowHarvester, strict=strict), setting)
+        if input_format != "xml":
+            from recordreaders.pipelines.wukong_scan import read_lines
+
+            read_lines(reading)
         with closing(reading.ledger), closing(reading.outcomes()) as outcomes:
             yield arrow_schema(jobs[""].fields)
             yield from (outcome.content for _, outcome in outcomes if outcome.content.num_rows)

@@ -9,6 +9,7 @@ from typing import Annotated, Any, NamedTuple
 
 from recordreaders.errors import JobError
 
+_RESOLVED = "__recordreaders_members__"
 _TYPES = {str: "string", int: "int64", float: "float64", bool: "bool", dt.date: "date", dt.datetime: "timestamp"}
 
 
@@ -35,6 +36,8 @@ class Member(NamedTuple):
 def members(struct: type) -> list[Member]:
     if not (isinstance(struct, type) and dataclasses.is_dataclass(struct)):
         raise JobError(f"{struct!r} is not a dataclass", "Declare the struct with @dataclass.")
+    if _RESOLVED in vars(struct):
+        return list(vars(struct)[_RESOLVED])
     try:
         hints = typing.get_type_hints(struct, include_extras=True)
     except NameError as error:
@@ -42,6 +45,15 @@ def members(struct: type) -> list[Member]:
             f"{struct.__name__}: {error}", "Define the annotations' names at the top of the module."
         ) from None
     return [_member(field, hints[field.name]) for field in dataclasses.fields(struct) if field.init]
+
+
+def resolve(struct: type) -> None:
+    """Keeps a dataclass's members with it. Spark sends it to executors without the names in its annotations."""
+    known = members(struct)
+    setattr(struct, _RESOLVED, known)
+    for member in known:
+        if dataclasses.is_dataclass(member.item) and isinstance(member.item, type):
+            resolve(member.item)
 
 
 def _member(field: dataclasses.Field[Any], hint: Any) -> Member:
