@@ -10,13 +10,14 @@ import copy
 import graphlib
 import hashlib
 import os
+import sysconfig
 from pathlib import Path
 
 from Cython.Build import cythonize
 from setuptools import Extension, find_packages, setup
 
 CORE = Path("recordreaders/scan/core")
-JOINED = Path("build/joined/_compiled.py")
+JOINED = Path("build/joined")
 DIRECTIVES = {
     "language_level": 3,
     "infer_types": True,
@@ -69,18 +70,25 @@ def join_core() -> str:
     joiner = Joiner()
     parts = [ast.unparse(joiner.visit(trees[name])) for name in graphlib.TopologicalSorter(imports).static_order()]
     digest = hashlib.sha256("".join(sources.values()).encode()).hexdigest()
-    text = "\n".join(["from __future__ import annotations", *parts, f"SOURCE_DIGEST = {digest!r}", ""])
-    JOINED.parent.mkdir(parents=True, exist_ok=True)
-    if not JOINED.exists() or JOINED.read_text("utf-8") != text:
-        JOINED.write_text(text, "utf-8")
-    return str(JOINED)
+    return "\n".join(["from __future__ import annotations", *parts, f"SOURCE_DIGEST = {digest!r}", ""])
 
 
-# -O3 turns on the vectoriser, which the marking pass is written for.
-flags = [] if os.name == "nt" else ["-O3", "-g0"]
-scanner = Extension("recordreaders.scan._compiled", [join_core()], extra_compile_args=flags)
+def scanner(name: str, source: str, flags: list[str]) -> Extension:
+    path = JOINED / f"{name}.py"
+    JOINED.mkdir(parents=True, exist_ok=True)
+    if not path.exists() or path.read_text("utf-8") != source:
+        path.write_text(source, "utf-8")
+    # -O3 turns on the vectoriser, which the marking pass is written for.
+    flags = [flag.replace("-mavx2", "/arch:AVX2") for flag in flags] if os.name == "nt" else ["-O3", "-g0", *flags]
+    return Extension(f"recordreaders.scan.{name}", [path.as_posix()], extra_compile_args=flags)
+
+
+# The same source again for processors with wider vectors; scan/native.py chooses.
+builds = {"_compiled": []} | ({"_avx2": ["-mavx2"]} if sysconfig.get_platform().endswith(("x86_64", "amd64")) else {})
+scanners = [scanner(name, join_core(), flags) for name, flags in builds.items()]
 setup(
-    ext_modules=cythonize([scanner], compiler_directives=DIRECTIVES, quiet=True),
+    ext_modules=cythonize(scanners, compiler_directives=DIRECTIVES, quiet=True),
+    options={"build_ext": {"parallel": len(scanners)}},
     packages=[*find_packages(include=["recordreaders*"]), "recordreaders.conf"],
     package_dir={"recordreaders.conf": "conf"},
     package_data={"recordreaders": ["py.typed"], "recordreaders.conf": ["*"]},

@@ -18,22 +18,23 @@ def pytest_configure(config):
     if hasattr(config, "workerinput"):
         return
     sources = "".join(path.read_text("utf-8") for path in sorted((ROOT / "recordreaders/scan/core").glob("*.py")))
-    ask = "from recordreaders.scan._compiled import SOURCE_DIGEST; print(SOURCE_DIGEST)"
+    ask = "from recordreaders.scan.native import core; print(core.SOURCE_DIGEST)"
     built = subprocess.run([sys.executable, "-c", ask], cwd=ROOT, capture_output=True, text=True).stdout.strip()
     if built != hashlib.sha256(sources.encode()).hexdigest():
         subprocess.run([sys.executable, "setup.py", "--quiet", "build_ext", "--inplace"], cwd=ROOT, check=True)
 
 
-@pytest.fixture(params=["compiled", "uncompiled"])
+@pytest.fixture(params=["compiled", "portable", "uncompiled"])
 def scanner(request, monkeypatch):
-    """Runs a test on the compiled scanner, and again on its source."""
+    """Runs a test on the best build of the scanner, on the one for any processor, and on its source."""
+    from recordreaders.scan import _compiled
     from recordreaders.scan import core as source
     from recordreaders.scan.native import core
 
     assert core is not source
-    if request.param == "uncompiled":
-        for name in source.__all__:
-            monkeypatch.setattr(core, name, getattr(source, name))
+    for name in source.__all__:
+        build = {"compiled": core, "portable": _compiled, "uncompiled": source}[request.param]
+        monkeypatch.setattr(core, name, getattr(build, name))
     return request.param
 
 

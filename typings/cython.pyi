@@ -18,6 +18,7 @@ class _Numbers(Protocol):
 compiled: bool
 void: TypeAlias = None
 bint: TypeAlias = builtins.int
+double: TypeAlias = float
 short: TypeAlias = builtins.int
 int: TypeAlias = builtins.int
 longlong: TypeAlias = builtins.int

@@ -20,7 +20,7 @@ def convert(spans: "core.Spans", kind: ValueType) -> tuple[pa.Array, dict[int, s
     unfit = spans.unfit_texts(numbers)
     if kind.name == "decimal":
         return string_array(spans).cast(kind.arrow), unfit
-    if kind.name == "float64":
+    if kind.name == "float64" and spans.has_numerals:
         return _floats(string_array(spans), unfit)
     stored = kind.arrow if kind.arrow.bit_width == 64 else pa.int64()
     values = pa.Array.from_buffers(stored, spans.count, [spans.validity(pa.allocate_buffer), numbers])

@@ -72,6 +72,13 @@ def test_no_value_is_changed_to_fit(kind, scanner, write):
         values(write, BAD[kind], type=kind)
 
 
+def test_floats_equal_pythons(write):
+    rng = random.Random(1)
+    short = [f"{rng.uniform(-(10**6), 10**6) / 10 ** rng.randrange(7):.{rng.randrange(8)}f}" for _ in range(5000)]
+    for texts in (["-0.0", *short], [*short, repr(rng.random())]):
+        assert list(map(repr, values(write, texts, type="float64"))) == [repr(float(text)) for text in texts]
+
+
 def test_times_equal_pythons(write):
     rng = random.Random(1)
     moments = [dt.datetime.min + dt.timedelta(microseconds=rng.randrange(315 * 10**15)) for _ in range(3000)]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import mmap
+import struct
 from typing import Any, Final
 
 import cython
@@ -129,6 +130,18 @@ def store_word(data: p_uchar, at: Index, word: ulonglong) -> cython.void:
         memcpy(cython.address(data[at]), cython.address(word), 8)
     else:
         copy_bytes(data, at, word.to_bytes(8, "little"), 0, 8)
+
+
+@cfunc
+@inline
+@nogil
+def bits_of(number: cython.double) -> cython.longlong:
+    if cython.compiled:
+        bits: cython.longlong = 0
+        memcpy(cython.address(bits), cython.address(number), 8)
+        return bits
+    else:
+        return int.from_bytes(struct.pack("<d", number), "little", signed=True)
 
 
 @cfunc

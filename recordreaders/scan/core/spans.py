@@ -12,7 +12,7 @@ from .memory import bytes_of, copy_bytes, is_blank, numbers_of
 from .values import (
     A_DATE,
     A_LOCAL_TIME,
-    A_NUMBER,
+    A_NUMERAL,
     A_ZONED_TIME,
     MICROSECONDS,
     NO_VALUE,
@@ -23,6 +23,7 @@ from .values import (
     parse_boolean,
     parse_integer,
     parse_time,
+    short_float,
 )
 
 # In place of an end.
@@ -48,6 +49,7 @@ class Spans:
     """Output buffers come from `allocate`, so that they can be Arrow's own."""
 
     count = cython.declare(Index, visibility="readonly")
+    has_numerals = cython.declare(cython.bint, visibility="readonly")
     source: Any
     data: p_uchar
     store: Any
@@ -58,6 +60,7 @@ class Spans:
     def __init__(self, source: Any, count: Index) -> None:
         """`source` must have SHORT_TEXT bytes to spare after its last text."""
         self.source, self.data, self.count, self.unfit = source, bytes_of(source), count, 0
+        self.has_numerals = False
         self.store = bytearray(8 * count + 8), bytearray(8 * count + 8)
         self.starts = cast("long long *", numbers_of(self.store[0], "q"))
         self.ends = cast("long long *", numbers_of(self.store[1], "q"))
@@ -115,7 +118,7 @@ class Spans:
     def parse(self, type_name: str, precision: Index, scale: Index, allocate: Any) -> Any:
         """Trim the texts, make the empty ones null, and return their values as 64-bit integers.
 
-        Floats and decimals are only checked, and are left for Arrow to convert.
+        Decimals and long floats are only checked. They set `has_numerals`, and Arrow is to convert the texts.
         """
         kind: cython.int = PARSED_TYPES.index(type_name)
         numbers = allocate(8 * self.count + 8)
@@ -139,6 +142,7 @@ class Spans:
                     self.unfit += 1
                 else:
                     out[row] = value.number
+                    self.has_numerals |= value.found == A_NUMERAL
                     self.ends[row] = value.number if kind == AS_DECIMAL else end
                 self.starts[row] = start
         return numbers
@@ -165,10 +169,11 @@ def parse_as(kind: cython.int, data: p_uchar, start: Index, end: Index, precisio
     if kind == AS_BOOL:
         return parse_boolean(data, start, end)
     if kind == AS_FLOAT64:
-        return Parsed(A_NUMBER if is_float(data, start, end) else NO_VALUE, 0)
+        value = short_float(data, start, end)
+        return value if value.found else Parsed(A_NUMERAL if is_float(data, start, end) else NO_VALUE, 0)
     if kind == AS_DECIMAL:
         end = fit_decimal(data, start, end, precision, scale)
-        return Parsed(A_NUMBER if end else NO_VALUE, end)
+        return Parsed(A_NUMERAL if end else NO_VALUE, end)
     value = parse_time(data, start, end)
     if kind == AS_TIMESTAMP and value.found == A_DATE:
         return Parsed(A_LOCAL_TIME, value.number * cast(longlong, SECONDS_IN_A_DAY) * MICROSECONDS)

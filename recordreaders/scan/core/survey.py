@@ -17,6 +17,7 @@ from .trie import ATTRIBUTE, OWN_TEXT, RECORDS
 from .values import (
     A_DATE,
     A_LOCAL_TIME,
+    EXACT_DIGITS,
     NO_VALUE,
     is_float,
     parse_integer,
@@ -37,7 +38,6 @@ MAY_BE_ANY: Final = 127
 CANDIDATES = ("int64", "float64", "decimal", "bool", "date", "timestamp", "timestamptz")
 
 LARGEST_EXACT_FLOAT: Final = cast(longlong, 0x20000000000000)
-SAFE_FLOAT_DIGITS: Final = 15
 EXAMPLES: Final = 3
 EXAMPLE_BYTES: Final = 200
 TOO_FAR: Final = -2  # in place of a path: below the depth that is surveyed
@@ -212,9 +212,16 @@ def add_value(survey: Survey, match: Index, path: Index) -> cython.void:
         if paths[path].candidates:
             paths[path].candidates &= candidates_for(survey, path, data, start, end)
         if paths[path].values <= EXAMPLES:
-            with cython.gil:
-                example = bytes(data[start : min(end, start + EXAMPLE_BYTES)]).decode(errors="ignore")
-                survey.examples.setdefault(path, []).append(example)
+            keep_example(survey, path, data, start, end)
+
+
+@cfunc
+@nogil
+def keep_example(survey: Survey, path: Index, data: p_uchar, start: Index, end: Index) -> cython.void:
+    """Apart from its caller, because a function that may take the GIL takes it whenever it returns."""
+    with cython.gil:
+        example = bytes(data[start : min(end, start + EXAMPLE_BYTES)]).decode(errors="ignore")
+        survey.examples.setdefault(path, []).append(example)
 
 
 @cfunc
@@ -244,7 +251,7 @@ def candidates_for(survey: Survey, path: Index, data: p_uchar, start: Index, end
         paths[path].scale, paths[path].whole_digits = numeral.scale, max(paths[path].whole_digits, numeral.whole)
         found = MAY_BE_DECIMAL
     if paths[path].candidates & MAY_BE_FLOAT64 and (numeral.scale == 1 or data[end - 1] != ord("0")):
-        is_plain: bint = numeral.whole + numeral.scale <= SAFE_FLOAT_DIGITS and digit - numeral.start <= 5
+        is_plain: bint = numeral.whole + numeral.scale <= EXACT_DIGITS and digit - numeral.start <= 5
         found |= MAY_BE_FLOAT64 * (is_plain or prints_back(data, start, end))
     return found
 

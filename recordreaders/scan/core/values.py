@@ -9,7 +9,10 @@ import cython
 from cython import Py_ssize_t as Index
 from cython import bint, cast, cfunc, inline, longlong, nogil, p_uchar, ulonglong
 
+from .memory import bits_of
+
 INT64_MAX: Final = cast(ulonglong, 0x7FFFFFFFFFFFFFFF)
+EXACT_DIGITS: Final = 15
 MICROSECONDS: Final = 1_000_000
 SECONDS_IN_A_DAY: Final = 86_400
 FIRST_SECOND: Final = -cast(longlong, 62_135_596_800)  # of the year 1
@@ -21,6 +24,7 @@ A_DATE: Final = 1
 A_LOCAL_TIME: Final = 2
 A_ZONED_TIME: Final = 3
 A_NUMBER: Final = 4
+A_NUMERAL: Final = 5  # well spelled, and left for Arrow to convert
 
 
 @dataclass
@@ -134,6 +138,28 @@ def is_float(data: p_uchar, start: Index, end: Index) -> bint:
         return True
     at = skip_sign(data, numeral.end + 1, end)
     return data[numeral.end] | 32 == ord("e") and at < end and skip_digits(data, at, end) == end
+
+
+@cfunc
+@inline
+@nogil
+def short_float(data: p_uchar, start: Index, end: Index) -> Parsed:
+    """The bits of a float with so few digits that they, and their power of ten, are exact; so the division is too."""
+    at = skip_sign(data, start, end)
+    if end - at > EXACT_DIGITS or at == end or not is_digit(data[end - 1]):
+        return Parsed(NO_VALUE, 0)
+    digits: longlong = 0
+    divisor: longlong = 0  # from the point on
+    while at < end:
+        if is_digit(data[at]):
+            digits, divisor = digits * 10 + (data[at] - ord("0")), divisor * 10
+        elif data[at] == ord(".") and not divisor:
+            divisor = 1
+        else:
+            return Parsed(NO_VALUE, 0)
+        at += 1
+    size: cython.double = cast(cython.double, digits) / cast(cython.double, max(divisor, 1))
+    return Parsed(A_NUMBER, bits_of(-size if data[start] == ord("-") else size))
 
 
 @cfunc
