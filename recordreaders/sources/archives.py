@@ -1,9 +1,11 @@
 """The members of zip, tar and 7z archives, in the order in which they are stored."""
 
+import copy
 import re
 import stat
 import zlib
 from collections.abc import Iterator
+from importlib import import_module
 from itertools import accumulate
 from typing import IO, Any, NamedTuple
 
@@ -12,6 +14,7 @@ from recordreaders.model.sizes import KB, MB
 from recordreaders.sources.chunks import ChunkReader, Chunks, chunks_of, unpacking
 
 HEAD_SIZE = 512  # enough to tell any format
+_DEFLATE64 = 9  # what Windows zips large files with
 _MAGIC = re.compile(
     rb"(?P<zip>PK\x03\x04|PK\x05\x06)|(?P<sevenzip>7z\xbc\xaf\x27\x1c)|(?P<tar>.{257}ustar(?:\0|  \0))", re.S
 )
@@ -45,12 +48,23 @@ def zip_members(file: IO[bytes], name: str, first: tuple[str, ...]) -> Iterator[
         if entry.flag_bits & 1:
             raise _encrypted(name)
         with unpacking(f"{name} ({entry.filename})", "zip"):
+            if entry.compress_type == _DEFLATE64:
+                yield from _checked(inflate(entry), entry.CRC)
+                return
             try:
                 member = archive.open(entry)
             except NotImplementedError:
                 raise _unsupported(name) from None
             with member:
                 yield from chunks_of(member)
+
+    def inflate(entry: zipfile.ZipInfo) -> Chunks:
+        """zipfile lacks this method, so it is asked for the bytes as they are stored."""
+        stored, inflater = copy.copy(entry), import_module("inflate64").Inflater()
+        stored.compress_type, stored.file_size = zipfile.ZIP_STORED, entry.compress_size
+        del stored.CRC
+        with archive.open(stored) as member:
+            yield from map(inflater.inflate, chunks_of(member, 16 * KB))
 
     with unpacking(name, "zip"), zipfile.ZipFile(file) as archive:
         # Of a zip that is cut off, the library may find the directory of another that is stored in it.
@@ -111,6 +125,15 @@ def _exactly(stream: ChunkReader, size: int) -> Chunks:
         raise EOFError("it ends inside this member")
 
 
+def _checked(chunks: Chunks, expected: int | None) -> Chunks:
+    checksum = 0
+    for chunk in chunks:
+        checksum = zlib.crc32(chunk, checksum)
+        yield chunk
+    if expected not in (None, checksum):
+        raise ValueError("its checksum is wrong")
+
+
 def seven_zip_members(file: IO[bytes], name: str) -> Iterator[Member]:
     """py7zr can only write members out, so its decompressors are driven from here. Each is for one solid block."""
     import py7zr
@@ -118,12 +141,7 @@ def seven_zip_members(file: IO[bytes], name: str) -> Iterator[Member]:
     def read(entry: Any, block: ChunkReader, offset: int) -> Chunks:
         with unpacking(f"{name} ({entry.filename})", "7z"):
             block.seek(offset)
-            checksum = 0
-            for chunk in _exactly(block, entry.uncompressed):
-                checksum = zlib.crc32(chunk, checksum)
-                yield chunk
-            if entry.crc32 not in (None, checksum):
-                raise ValueError("its checksum is wrong")
+            yield from _checked(_exactly(block, entry.uncompressed), entry.crc32)
 
     def decompress(folder: Any, start: int, size: int) -> Chunks:
         try:

@@ -2,6 +2,7 @@
 
 import glob
 import os
+import re
 import stat
 import sys
 from collections import Counter
@@ -21,6 +22,7 @@ from recordreaders.sources.urls import is_web, local_path, without_secrets
 
 Named = str | os.PathLike[str] | IO[Any]
 Inputs = Named | Iterable[Named]
+_PART_NAME = re.compile(r"part-(?:[mr]-)?\d{5,}")
 
 
 def find_inputs(named: Inputs, job: Job, takes_empty: bool = False) -> list[Input]:
@@ -31,10 +33,21 @@ def find_inputs(named: Inputs, job: Job, takes_empty: bool = False) -> list[Inpu
     inputs = [found for one in ([named] if is_one else named) for found in _find(one, job)]  # type: ignore[union-attr]
     if not inputs:
         raise JobError("there is no input", "Name at least one.")
-    for one in () if takes_empty else inputs:
-        if one.size == 0:
-            raise empty(one.name)
-    return inputs
+    return inputs if takes_empty or all(one.size != 0 for one in inputs) else _without_empty_parts(inputs)
+
+
+def _without_empty_parts(inputs: list[Input]) -> list[Input]:
+    """Hadoop and Spark leave an empty part for each task without rows. Any other empty file has gone wrong."""
+    kept, passed_over = [one for one in inputs if one.size != 0], Counter[str]()
+    teller = next((one for one in kept if isinstance(one, FileInput)), None)
+    for one in inputs:
+        if isinstance(one, FileInput) and not one.size:
+            if not (teller and _PART_NAME.fullmatch(os.path.basename(one.name))):
+                raise empty(one.name)
+            passed_over.update({**(one.passed_over or {}), "empty part files passed over": 1})
+    assert teller
+    teller.passed_over = passed_over + Counter(teller.passed_over)
+    return kept
 
 
 def _find(named: Any, job: Job) -> list[Input]:

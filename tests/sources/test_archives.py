@@ -2,6 +2,7 @@ import io
 import tarfile
 import zipfile
 
+import inflate64
 import py7zr
 import pytest
 from support.packing import ARCHIVES, CODECS, JOB, dump, numbers, seven_zipped, tarred, values, zipped
@@ -123,6 +124,17 @@ def test_encrypted_7z(hides_names, write):
     packed = seven_zipped({"a.xml": dump("1")}, filters, password="word", header_encryption=hides_names)
     with pytest.raises(StorageError, match="encrypted"):
         values(write(packed))
+
+
+def test_zip_as_windows_writes_large_files(write):
+    text, deflater = dump(MANY), inflate64.Deflater()
+    with zipfile.ZipFile(packed := io.BytesIO(), "w") as archive:
+        archive.writestr("a.xml", deflater.deflate(text) + deflater.flush())
+        entry = archive.getinfo("a.xml")
+        entry.compress_type, entry.file_size, entry.CRC = 9, len(text), zipfile.crc32(text)
+    assert values(write(packed.getvalue())) == MANY
+    with pytest.raises(StorageError, match="damaged"):
+        values(write(packed.getvalue()[:5000] + b"?" + packed.getvalue()[5001:]))
 
 
 def test_inner_archive_without_xml_is_told(write, caplog):

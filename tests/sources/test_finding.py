@@ -162,3 +162,13 @@ def test_nothing_stays_open(pack, write):
 def test_record_longer_than_a_split_of_a_stream():
     long = "x" * 40_000_000
     assert values(io.BytesIO(dump([long, "2"]))) == [long, "2"]
+
+
+def test_empty_parts_of_hadoop_are_counted(write, tmp_path):
+    write("", "in/_SUCCESS"), write(dump("1"), "in/part-00001")
+    alone = write("", "in/part-00000")
+    summary = recordreaders.extract(tmp_path / "in", tmp_path / "out.tsv", pattern="*", **JOB)
+    assert summary.changes == {"hidden files passed over": 1, "empty part files passed over": 1}
+    assert values(f"{tmp_path}/in/part-*") == ["1"]
+    with pytest.raises(StorageError, match="part-00000 is empty"):
+        values(alone)

@@ -1,5 +1,6 @@
 import gzip
 import io
+import json
 import re
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -132,6 +133,27 @@ def test_web(gives_ranges, web):
     assert values(f"{web.url}/a.xml?version=2", split_size="1MB") == MANY
     assert (max(web.ranges, default=0) > len(LARGE) / 2) == gives_ranges
     assert values([f"{web.url}/a.zip", f"{web.url}/d/b.xml?a=b/c"]) == [*MANY, "defined"]
+
+
+def test_google_storage_is_read_in_ranges(web, cli, monkeypatch):
+    """The server stands in for the two calls of Google's JSON API that reading a file makes."""
+
+    class Google(Handler):
+        def do_GET(self):
+            if "alt=media" not in self.path:
+                self.path = "/facts"
+            elif start := re.fullmatch(r"bytes=(\d+)-", self.headers.get("Range", "")):
+                self.headers.replace_header("Range", f"bytes={start[1]}-{len(LARGE) - 1}")
+            super().do_GET()
+
+    facts = {"bucket": "dumps", "name": "a.xml", "size": str(len(LARGE)), "generation": "1"}
+    web.files = {"/facts": json.dumps(facts).encode(), "/storage/v1/b/dumps/o/a.xml": LARGE}
+    web.RequestHandlerClass = Google
+    monkeypatch.setenv("STORAGE_EMULATOR_HOST", web.url)
+    # In a process of its own, because Arrow's client waits for the server without releasing the GIL.
+    done = cli("extract", "gs://dumps/a.xml", "--record", "r", "--field", "v=.", "--split-size", "2MB")
+    assert done.out.splitlines() == ["v", *MANY]
+    assert max(web.ranges) > len(LARGE) / 2
 
 
 def test_web_passing_faults_are_outlasted(web):
