@@ -1,7 +1,6 @@
 """Reading into files and tables."""
 
 import os
-import re
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from typing import Unpack, cast
@@ -15,10 +14,12 @@ from recordreaders.pipelines import extract as pipeline
 from recordreaders.pipelines.completion import completed
 from recordreaders.pipelines.summary import Summary
 from recordreaders.schema.tables import Layout
+from recordreaders.sinks.folder import FolderSink, stored_jobs
 from recordreaders.sinks.outputs import Output, open_sink
 from recordreaders.sinks.sink import Mode
 from recordreaders.sinks.sql.addresses import is_postgres, without_password
 from recordreaders.sources.inputs import Inputs
+from recordreaders.sources.urls import without_secrets
 
 
 def extract(
@@ -63,11 +64,10 @@ def extract(
         timezone,
     )
     is_jdbc = bool(target and target.startswith("jdbc:"))
+    wanted.resolved_format()
     if is_jdbc:
-        _check_jdbc(wanted)
         options["engine"] = "spark" if options.get("engine") in (None, "local") else options["engine"]
     else:
-        wanted.resolved_format()
         _check_engine(wanted, options)
     job = job_from(options)
     if table in job.tables:
@@ -87,22 +87,26 @@ def extract(
 
             session = cast(SparkEngine, setting.engine).session
             database = stack.enter_context(closing(connection.Connection(session, str(target))))
-        jobs, setting, notes = stack.enter_context(completed(job, setting))
-        jobs = {name or table or _table_name(one, options.get("struct")): one for name, one in jobs.items()}
+        complete, setting, notes = stack.enter_context(completed(job, setting, _earlier_jobs(wanted)))
+        chosen_name = table or getattr(options.get("struct"), "__name__", None)
+        jobs = {name or chosen_name or one.table_name: one for name, one in complete.items()}
         layout = Layout({name: arrow_schema(one.fields) for name, one in jobs.items()}, normalize)
         if is_jdbc:
             summary = jdbc.extract(jobs, setting, layout, database, wanted, must_match, options.get("workers"))
         else:
             sink = stack.enter_context(closing(open_sink(wanted, layout, setting.engine.helpers)))
             stack.callback(setting.engine.settle)
+            if isinstance(sink, FolderSink):
+                sink.describe(complete)
             summary = pipeline.extract(jobs, setting, layout, sink, must_match)
-    summary.output, summary.notes = target and without_password(target), notes + summary.notes
+    summary.output, summary.notes = target and without_secrets(without_password(target)), notes + summary.notes
     return summary
 
 
-def _check_jdbc(output: Output) -> None:
-    if output.format or output.compression or output.partition_by:
-        raise JobError("a table has no format, compression or partitions", "Leave those options out.")
+def _earlier_jobs(output: Output) -> dict[str, Job]:
+    """Those that wrote a folder which is now added to."""
+    is_added_to = output.is_folder and output.mode in ("append", "overwrite_partitions")
+    return stored_jobs(str(output.target)) if is_added_to else {}
 
 
 def _check_engine(output: Output, options: Options) -> None:
@@ -113,8 +117,3 @@ def _check_engine(output: Output, options: Options) -> None:
         options["engine"] = "local"  # the first rows come from the first splits, which leaves a cluster nothing to do
     elif not (output.is_folder or is_postgres(output.target or "")):
         raise JobError("a cluster cannot write this output", "Write a folder of parts: -o FOLDER/")
-
-
-def _table_name(job: Job, struct: type | None) -> str:
-    name = struct.__name__ if struct else re.split("[/:]", str(job.record))[-1]
-    return "records" if "|" in str(job.record) or name == "*" else name

@@ -28,10 +28,11 @@ from recordreaders.sinks.workspace import Receipts
 
 _LARGEST_RECEIPT = 64 * MB
 # Whoever can write to the output must not thereby run code here.
+_CLASSES = (Ancestor, Boundary, Context, Counter, DataError, Outcome, Part, Reject, bytearray)
 _IN_A_RECEIPT = {
     *(
         (kind.__module__, kind.__name__)
-        for kind in (Ancestor, Boundary, Context, Counter, DataError, Outcome, Part, Reject)
+        for kind in _CLASSES
     ),
     *(("pyarrow.lib", name) for name in ("_restore_array", "py_buffer", "type_for_alias")),
 }

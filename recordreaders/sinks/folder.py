@@ -14,12 +14,14 @@ from urllib.parse import quote
 import pyarrow as pa
 
 from recordreaders.errors import JobError, StorageError, quoted
+from recordreaders.model.job import Job
 from recordreaders.sinks import manifest, publishing, workspace
 from recordreaders.sinks.formats import Format
 from recordreaders.sinks.parts import FolderStaging
 from recordreaders.sinks.single import already_exists
 from recordreaders.sinks.sink import Mode, Part, PartsWriter, Sink, Staging
 from recordreaders.sinks.storage import LocalStorage, storage_for, unwritable
+from recordreaders.sources.urls import without_secrets
 
 _OUR_PART = re.compile(r"part-\d{5,}-[0-9a-f]{8}\.\w+(\.\w+)?")
 
@@ -35,7 +37,7 @@ class FolderSink(Sink):
         helpers: Executor | None,
     ) -> None:
         super().__init__(list(schemas))
-        self._output, self._mode, self._run = output, mode, os.urandom(4).hex()
+        self._output, self._mode, self._run = without_secrets(output), mode, os.urandom(4).hex()
         self._storage, self._folder = storage_for(output)
         columns = {table * (len(schemas) > 1): manifest.columns_of(schema) for table, schema in schemas.items()}
         dialect = f"{options.suffix[1:]} (escape {options.escape}, null {options.null!r}, header {options.header})"
@@ -59,6 +61,11 @@ class FolderSink(Sink):
         self._writer: PartsWriter | None = None
         self._parts = list[Part]()
         self.keeps_finished = False  # for a later run, if this one does not commit
+
+    def describe(self, jobs: Mapping[str, Job]) -> None:
+        self._manifest.jobs = {
+            name: Job(record=job.record, fields=job.fields, namespaces=job.namespaces) for name, job in jobs.items()
+        }
 
     def resume(self, fingerprint: str) -> workspace.Receipts:
         """Before anything is written: take over what a killed run of the same inputs and job has staged."""
@@ -176,6 +183,15 @@ class FolderSink(Sink):
         if self._writer:
             self._writer.close()
         self._workspace.close(self.keeps_finished)
+
+
+def stored_jobs(output: str) -> dict[str, Job]:
+    storage, folder = storage_for(output)
+    with unwritable(output):
+        workspace.Workspace(storage, folder)  # which restores a listing that a killed run has taken away
+        listing = f"{folder}/{manifest.NAME}"
+        stored = manifest.decode(storage.read(listing), without_secrets(output)) if storage.exists(listing) else None
+    return stored.jobs if stored else {}
 
 
 def _is_part(path: str) -> bool:

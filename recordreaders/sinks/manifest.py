@@ -4,6 +4,7 @@ import msgspec
 import pyarrow as pa
 
 from recordreaders.errors import StorageError
+from recordreaders.model.job import Job
 
 NAME = "_SUCCESS"
 VERSION = 1
@@ -14,6 +15,7 @@ class Manifest(msgspec.Struct, kw_only=True):
     format: str
     partition_by: list[str]
     columns: dict[str, dict[str, str]]  # by table: each column's Arrow type
+    jobs: dict[str, Job] = {}  # the record and fields of each of the job's tables, for runs that add to it
     records: int = 0  # the greatest key that normalized tables have used
     files: dict[str, int] = {}  # rows, by path
 

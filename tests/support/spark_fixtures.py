@@ -25,16 +25,17 @@ SETTINGS = {
     "spark.sql.session.timeZone": "UTC",
     "spark.locality.wait": "0",
     "spark.log.level": "ERROR",
+    "spark.master.rest.enabled": "false",
     **({"spark.jars": str(POSTGRES_DRIVER)} if POSTGRES_DRIVER.exists() else {}),
 }
 
 
-def spark_environment(home=None):
+def spark_environment():
     """Keeps Spark on loopback, and has its executors use this Python."""
     if not (shutil.which("java") and find_spec("pyspark")):
         missing("needs Java and pyspark")
     return {
-        "SPARK_HOME": str(home or Path(find_spec("pyspark").origin).parent),
+        "SPARK_HOME": str(Path(find_spec("pyspark").origin).parent),
         "SPARK_LOCAL_IP": "127.0.0.1",
         "SPARK_LOCAL_HOSTNAME": "localhost",
         "PYSPARK_PYTHON": sys.executable,
@@ -42,16 +43,20 @@ def spark_environment(home=None):
     }
 
 
+def spark_home(folder):
+    """The workers of a local cluster write into Spark's home, so they get one of their own."""
+    folder.mkdir(exist_ok=True)
+    for name in ("bin", "jars", "python"):
+        (folder / name).symlink_to(Path(spark_environment()["SPARK_HOME"], name))
+    return {"SPARK_HOME": str(folder), "SPARK_SCALA_VERSION": "2.13"}
+
+
 @pytest.fixture(scope="session")
 def spark(tmp_path_factory):
     """A session with two executor processes of one core each. Give it to the public functions as `engine`."""
     folder = tmp_path_factory.mktemp("spark")
-    variables = spark_environment()
-    # The workers of a local cluster write into Spark's home, so they get one of their own.
-    for name in ("bin", "jars", "python"):
-        (folder / name).symlink_to(Path(variables["SPARK_HOME"], name))
     with pytest.MonkeyPatch.context() as patch:
-        for name, value in (variables | {"SPARK_HOME": str(folder), "SPARK_SCALA_VERSION": "2.13"}).items():
+        for name, value in (spark_environment() | spark_home(folder)).items():
             patch.setenv(name, value)
         from pyspark.sql import SparkSession
 
@@ -60,11 +65,26 @@ def spark(tmp_path_factory):
             "spark.scheduler.minRegisteredResourcesRatio": "1",
             "spark.cores.max": "2",
             "spark.deploy.maxExecutorRetries": "-1",
-            "spark.master.rest.enabled": "false",
         }
         session = SparkSession.builder.master("local-cluster[2,1,1024]").config(map=settings).getOrCreate()
     yield session
     session.stop()
+
+
+def kill_executor():
+    """A function for a task to call: it kills the JVM of its executor, and itself."""
+
+    def kill():
+        import signal
+
+        import psutil
+
+        executor = next(parent for parent in psutil.Process().parents() if parent.name() == "java")
+        assert any("CoarseGrainedExecutorBackend" in word for word in executor.cmdline())
+        os.kill(executor.pid, signal.SIGKILL)
+        os._exit(1)
+
+    return kill
 
 
 def submit_command(*arguments, master="local[2]", options=(), variables=None):

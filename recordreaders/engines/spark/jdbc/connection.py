@@ -102,10 +102,12 @@ class Connection:
                 rows.append(tuple(result.getString(place) for place in places))
             return rows
 
-    def columns(self, table: str) -> list[StoredColumn] | None:
-        """None if there is no such table. The name is quoted. Not for use in a transaction."""
+    def columns(self, *names: str) -> list[StoredColumn] | None:
+        """Of a table, which may follow its schema. None if there is no such table. Not for use in a transaction."""
+        if self.product == "derby":  # which refuses to select a column of XML
+            return self._listed_columns(*(self._java.getSchema(), *names)[-2:]) or None
         with suppress(Py4JError), closing(self._java.createStatement()) as running:
-            about = running.executeQuery(f"SELECT * FROM {table} WHERE 1 = 0").getMetaData()
+            about = running.executeQuery(f"SELECT * FROM {self.quoted(*names)} WHERE 1 = 0").getMetaData()
             facts = (
                 about.getColumnName,
                 about.getColumnTypeName,
@@ -115,6 +117,15 @@ class Connection:
             )
             return [StoredColumn(*(fact(place + 1) for fact in facts)) for place in range(about.getColumnCount())]
         return None
+
+    def _listed_columns(self, schema: str, table: str) -> list[StoredColumn]:
+        found = []
+        with self.explained(), closing(self._java.getMetaData().getColumns(None, schema, table, None)) as row:
+            while row.next():
+                if (row.getString("TABLE_SCHEM"), row.getString("TABLE_NAME")) == (schema, table):  # not as patterns
+                    numbers = map(row.getInt, ("DATA_TYPE", "COLUMN_SIZE", "DECIMAL_DIGITS"))
+                    found.append(StoredColumn(row.getString("COLUMN_NAME"), row.getString("TYPE_NAME"), *numbers))
+        return found
 
     @contextmanager
     def transaction(self) -> Iterator[None]:

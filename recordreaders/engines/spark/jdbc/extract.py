@@ -33,8 +33,11 @@ def extract(
 ) -> Summary:
     if output.key and len(layout.tables) > 1:
         raise JobError("through JDBC, --key works on one table", "Leave --normalize out, or choose one with --table.")
+    within = output.table.rpartition(".")[0] if output.table else ""
     targets = {
-        name: Target(connection, name, spark_schema(flat_schema(table.schema)), output.key)
+        name: Target(
+            connection, name.removeprefix(f"{within}."), spark_schema(flat_schema(table.schema)), output.key, within
+        )
         for name, table in layout.tables.items()
     }
     for target in targets.values():
@@ -50,7 +53,7 @@ def extract(
         tables.append((targets[name], frame_of(connection.session, own, rows, flat_schema(table.schema))))
     counts = dict(zip(layout.tables, write_tables(connection, tables, output.mode, most_connections), strict=True))
     if repeated := summary.written - sum(counts[root] for root in roots):
-        summary.notes.append(f"{repeated:,} rows were replaced by a later one with the same key")
+        summary.notes.append(f"rows replaced by a later one with the same key: {repeated:,}")
     return replace(summary, tables=counts if len(counts) > 1 else {})
 
 

@@ -22,7 +22,7 @@ class Column(NamedTuple):
     type: str  # for a new table
     staged: str  # its name in the staging table
     staged_type: str
-    travels_as_text: bool
+    travels_as_text: bool  # and is then empty for null, which Spark cannot give to Derby's VARCHAR
     value: str  # in SQL, from the staging table `s`
     is_key: bool
 
@@ -30,15 +30,18 @@ class Column(NamedTuple):
 class Target:
     """An existing table keeps its columns and their types."""
 
-    def __init__(self, connection: Connection, name: str, schema: StructType, key: Sequence[str] = ()) -> None:
+    def __init__(
+        self, connection: Connection, name: str, schema: StructType, key: Sequence[str] = (), within: str = ""
+    ) -> None:
+        """`within` is a schema of the database."""
         self._connection, self.shown = connection, name
         for wanted in key:
             if wanted not in schema.names:
                 raise JobError(f"there is no column {quoted(wanted)} for the key", suggest(wanted, schema.names))
         for fold in (str, connection.folded):
-            *self.place, table = (self._short(fold(word)) for word in name.split(".", 1))
+            *self.place, table = (self._short(fold(word)) for word in filter(None, (within, name)))
             self.name = connection.quoted(*self.place, table)
-            self._stored = connection.columns(self.name)
+            self._stored = connection.columns(*self.place, table)
             if self._stored is not None:
                 break
         self.exists = self._stored is not None
@@ -54,7 +57,7 @@ class Target:
         is_local_time = isinstance(kind, (types.TimestampNTZType, types.DateType))
         as_text = is_local_time and connection.product in ("postgresql", "derby")
         value = f"s.{connection.quoted(staged)}"
-        value = f"CAST({value} AS {sql_type})" if as_text else value
+        value = f"CAST(NULLIF({value}, '') AS {sql_type})" if as_text else value
         if self._stored is not None:
             stored = self._stored_column(self._stored, name, kind)
             name = stored.name

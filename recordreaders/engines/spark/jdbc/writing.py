@@ -17,7 +17,8 @@ from pyspark.sql.types import LongType
 
 from recordreaders.engines.spark.jdbc.connection import Connection
 from recordreaders.engines.spark.jdbc.targets import Target
-from recordreaders.errors import DataError, JobError, StorageError, quoted
+from recordreaders.engines.spark.session import explained_failures
+from recordreaders.errors import DataError, StorageError, quoted
 from recordreaders.model import arrays
 from recordreaders.sinks.sink import Mode
 
@@ -26,8 +27,6 @@ _VALUES_IN_A_LIST = 500
 
 
 def check_mode(target: Target, mode: Mode) -> None:
-    if mode == "overwrite_partitions":
-        raise JobError("a table has no partitions to overwrite", "Use --overwrite, --append or --key.")
     if target.exists and mode == "create" and not target.key:
         remedy = "Add to it with --append or --key, or replace its rows with --overwrite."
         raise StorageError(f"table {quoted(target.shown)} already exists", remedy)
@@ -81,10 +80,10 @@ class _Staging:
         connection, columns = self._connection, self._target.columns
         frame = frame.toDF(*(column.staged for column in columns))
         if self._target.key:
+            self._require_keys(frame)
             frame = _last_of_each(frame, [column.staged for column in self._target.key])
-        frame = frame.select(
-            [frame[one.staged].cast("string") if one.travels_as_text else one.staged for one in columns]
-        )
+        spelled = (column.staged for column in columns if column.travels_as_text)
+        frame = frame.withColumns({name: functions.expr(f"coalesce(string({name}), '')") for name in spelled})
         frame = frame.coalesce(most_connections) if most_connections else frame
         schema = frame.withColumns({name: functions.lit(0).cast("long") for name in (_PARTITION, _ATTEMPT)}).schema
         writer = frame.mapInArrow(_stamped, schema).write.format("jdbc").mode("append")
@@ -105,13 +104,15 @@ class _Staging:
             self._connection.execute(f"INSERT INTO {self._chosen} VALUES {values}")
         return sum(rows for _, rows in best.values())
 
+    def _require_keys(self, frame: DataFrame) -> None:
+        with explained_failures():
+            has_all = frame.where(" OR ".join(f"{column.staged} IS NULL" for column in self._target.key)).isEmpty()
+        if not has_all:
+            problem = f"the key of table {quoted(self._target.shown)} is null in some rows"
+            raise DataError(problem, "Make its fields required, and set those records aside with --rejects FILE.")
+
     def _prepare_key(self) -> None:
         connection, key = self._connection, self._target.key
-        for column in key:
-            lacking = f"SELECT COUNT(*) {self.rows} AND s.{connection.quoted(column.staged)} IS NULL"
-            if int(connection.query(lacking)[0][0]):
-                problem = f"the key {column.name} of table {quoted(self._target.shown)} is null in some rows"
-                raise DataError(problem, "Make the field required, and set those records aside with --rejects FILE.")
         if connection.product == "postgresql":
             connection.execute(f"ANALYZE {self._table}")
         else:
