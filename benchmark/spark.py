@@ -44,7 +44,9 @@ def peer_frame(session: Any, work: dict[str, Any], dump: Path) -> Any:
 
 
 def _members(tree: dict[str, Any]) -> str:
-    return ", ".join(f"`{name}` {f'struct<{_members(of)}>' if isinstance(of, dict) else of}" for name, of in tree.items())
+    return ", ".join(
+        f"`{name}` {f'struct<{_members(of)}>' if isinstance(of, dict) else of}" for name, of in tree.items()
+    )
 
 
 def seconds_of(work: Callable[..., object], *arguments: Any) -> float:

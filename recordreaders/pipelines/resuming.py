@@ -30,10 +30,7 @@ _LARGEST_RECEIPT = 64 * MB
 # Whoever can write to the output must not thereby run code here.
 _CLASSES = (Ancestor, Boundary, Context, Counter, DataError, Outcome, Part, Reject, bytearray)
 _IN_A_RECEIPT = {
-    *(
-        (kind.__module__, kind.__name__)
-        for kind in _CLASSES
-    ),
+    *((kind.__module__, kind.__name__) for kind in _CLASSES),
     *(("pyarrow.lib", name) for name in ("_restore_array", "py_buffer", "type_for_alias")),
 }
 
