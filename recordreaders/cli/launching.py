@@ -1,6 +1,8 @@
 """The command line of a streaming job's own file."""
 
 import argparse
+import os
+import signal
 import sys
 from collections.abc import Sequence
 from importlib.util import find_spec
@@ -30,6 +32,8 @@ def launch(job: "StreamingJob | type[StreamingJob]", argv: Sequence[str] | None 
     # Only mrjob can tell its options' values from the inputs.
     arguments.inputs, arguments.others = others, others
     arguments.run, arguments.streaming_job = _run, job() if isinstance(job, type) else job
+    if hasattr(os, "register_at_fork"):  # mrjob ends its pool's processes with this signal, and expects no answer
+        os.register_at_fork(after_in_child=lambda: signal.signal(signal.SIGTERM, signal.SIG_DFL))
     sys.exit(execute(arguments))
 
 

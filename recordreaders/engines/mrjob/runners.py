@@ -55,7 +55,8 @@ class Launcher(MRJob):  # type: ignore[misc]
 
     def _runner_class(self) -> Any:
         runner = super()._runner_class()
-        return type(runner.__name__, (_OnSpark, runner), {}) if runner.alias == "spark" else runner
+        changes = {"spark": _OnSpark, "emr": _OnEmr}.get(runner.alias)
+        return type(runner.__name__, (changes, runner), {}) if changes else runner
 
     def _runner_kwargs(self) -> dict[str, Any]:
         arguments: dict[str, Any] = super()._runner_kwargs()
@@ -133,6 +134,12 @@ class _InlineTask(MRJob):  # type: ignore[misc]
         streams: Any = sys.stdin, sys.stdout, sys.stderr
         with io.TextIOWrapper(streams[2], "utf-8") as stderr, redirect_stderr(stderr):
             streams[1].writelines(load_steps(path, None).run(number, role, streams[0], Reporter()))
+
+
+class _OnEmr:
+    def get_hadoop_version(self) -> str:
+        """A step without a reducer cannot be built without one, which emulators of EMR do not tell."""
+        return super().get_hadoop_version() or "3.0.0"  # type: ignore[misc]
 
 
 class _OnSpark:
