@@ -10,8 +10,9 @@ import io
 import re
 import sys
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
 from itertools import chain, islice
 from typing import NamedTuple
 
@@ -75,7 +76,8 @@ class Entry(NamedTuple):
 
 
 def decompress(chunks: Chunks) -> Chunks:
-    return (entry.text for entry in verified(entries(pieces(chunks), decompression_threads.get())))
+    with closing(entries(pieces(chunks), decompression_threads.get())) as found:
+        yield from (entry.text for entry in verified(found))
 
 
 def pieces(chunks: Chunks, offset: int = 0) -> Iterator[Piece]:
@@ -149,7 +151,7 @@ def _decode_stream(stream: bytes) -> bytes:
         decoder.close()
 
 
-def entries(found: Iterator[Piece], threads: int = 1) -> Iterator[Entry]:
+def entries(found: Iterator[Piece], threads: int = 1) -> Generator[Entry, None, None]:
     attempts = _decoded(found, threads)
     for piece, entry in attempts:
         passed: list[tuple[Piece, Entry]] = []

@@ -52,6 +52,10 @@ class Input(Protocol):
         """An estimate of its text's length, by which small inputs are grouped."""
 
     @property
+    def version(self) -> str | None:
+        """Changes when it is written again. None if that is unknown."""
+
+    @property
     def can_be_reread(self) -> bool: ...
 
     def sources(self, job: Job) -> Iterator[Source]: ...

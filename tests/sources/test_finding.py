@@ -149,11 +149,12 @@ def test_first_error_is_the_first_in_order(write):
 @pytest.mark.parametrize("pack", [CODECS["gzip"], CODECS["bzip2"], lambda text: ARCHIVES["zip"]({"a.xml": text})])
 def test_nothing_stays_open(pack, write):
     path = write(pack(dump(numbers(400_000))))
+    earlier_threads = set(threading.enumerate())
     reader = recordreaders.read([path, path], split_size="100KB", workers=2, **JOB)
     reader.read_next_batch()
     reader.close()
     assert str(path) not in [file.path for file in psutil.Process().open_files()]
-    for thread in threading.enumerate():
+    for thread in set(threading.enumerate()) - earlier_threads:
         if thread.name.startswith("bzip2"):
             thread.join(10)
             assert not thread.is_alive()
