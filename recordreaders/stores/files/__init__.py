@@ -1,0 +1,9 @@
+"""Stores that are files, in the layouts of XQSync and mlcp: zip packages and folders."""
+
+import os
+
+
+def is_files(address: str) -> bool:
+    """Whether an address names a package or a folder."""
+    is_local = "://" not in address and not address.startswith("jdbc:")
+    return is_local and (address.lower().endswith((".zip", "/")) or os.path.isdir(address))
