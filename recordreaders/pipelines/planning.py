@@ -20,6 +20,7 @@ from recordreaders.sources.unpacking import UnpackedSource
 
 IN_MEMORY_SPLIT = 8 * MB  # for tasks whose rows wait in memory for their turn
 _COST_OF_A_FILE = 4 * KB
+_INDEXED_BLOCKS_A_SPLIT = 16
 _SMALLEST_STRETCH, _LARGEST_STRETCH = MB, 64 * MB  # of a bzip2 file, for a task that indexes it
 
 
@@ -140,7 +141,8 @@ class Plan:
         step = min(max(one.size // (2 * self._engine.workers), _SMALLEST_STRETCH), _LARGEST_STRETCH)
         stretches = [Stretch(one.file, start, start + step) for start in range(0, one.size, step)]
         with closing(self._engine.map(index_stretch, stretches)) as attempts:
-            return indexed(one.file, source, (entry for _, found in attempts for part in found for entry in part))
+            entries = (entry for _, found in attempts for part in found for entry in part)
+            return indexed(one.file, source, entries, self._split_size // _INDEXED_BLOCKS_A_SPLIT)
 
     def _splits(self, source: Source) -> Iterator[Split]:
         tables = range(len(self._scan.jobs))

@@ -16,7 +16,9 @@ from recordreaders.pipelines.planning import Plan
 from recordreaders.pipelines.scan import Scan
 from recordreaders.scan.harvest import RowHarvester
 from recordreaders.sources import bzip2
+from recordreaders.sources.bzip2_index import Stretch, index_stretch, indexed
 from recordreaders.sources.inputs import find_inputs
+from recordreaders.sources.source import read_range
 
 MANY = numbers(120_000)
 LARGE = dump(MANY)
@@ -150,6 +152,17 @@ def test_cluster_shares_a_bzip2_file(stream_size, write, monkeypatch):
     for damaged in (packed[:-20], packed[:400_000] + b"??" + packed[400_002:]):
         with pytest.raises(StorageError, match="damaged"):
             read_as_a_cluster(write(damaged, "dump.bz2"), 300_000)
+
+
+def test_sparse_bzip2_index_reads_any_offset(write):
+    job = make_job(None, **JOB)
+    (one,) = find_inputs(write(bz2.compress(LARGE[:999_999], 1) + bz2.compress(LARGE[999_999:], 1)), job)
+    (entries,) = index_stretch(Stretch(one.file, 0, one.size))
+    source = indexed(one.file, next(one.sources(job)), entries, 450_000)
+    assert (source.size, len(source.starts) < len(entries) / 4) == (len(LARGE), True)
+    with closing(source.open()) as text:
+        for offset in [*random.Random(1).sample(range(len(LARGE)), 30), len(LARGE) - 1, len(LARGE), 0]:
+            assert read_range(text, offset, 150_000) == LARGE[offset : offset + 150_000]
 
 
 def test_cluster_gives_another_stream_to_one_task(write):
