@@ -25,6 +25,7 @@ class Node:
     count: int = 0
     parents: int = 0  # how many of the parent's elements have it
     values: int = 0  # texts that are not empty, in elements without children
+    blanks: int = 0  # those of them that are blank space
     nils: int = 0
     text_bytes: int = 0
     has_children: bool = False
@@ -46,6 +47,11 @@ class Node:
     @property
     def repeats(self) -> bool:
         return self.count > self.parents
+
+    @property
+    def has_text(self) -> bool:
+        """In an element that holds children elsewhere, blank space alone is layout."""
+        return self.values > (self.blanks if self.has_children else 0)
 
     @property
     def attributes(self) -> list["Node"]:
@@ -74,7 +80,8 @@ class Node:
                 {"decimal"} if self.scale != later.scale else set()
             )
         self.count, self.parents = self.count + later.count, self.parents + later.parents
-        self.values, self.nils = self.values + later.values, self.nils + later.nils
+        self.values, self.blanks = self.values + later.values, self.blanks + later.blanks
+        self.nils += later.nils
         self.text_bytes, self.whole_digits = (
             self.text_bytes + later.text_bytes,
             max(self.whole_digits, later.whole_digits),

@@ -53,7 +53,7 @@ def _are_records(repeating: list[Node], root: Node) -> bool:
 
 def _around_one_record(root: Node) -> list[str]:
     """A root that only wraps one element is a dump of one record."""
-    is_wrapper = len(root.children) == 1 and not (root.values or root.is_mixed or root.children[0].repeats)
+    is_wrapper = len(root.children) == 1 and not (root.has_text or root.is_mixed or root.children[0].repeats)
     return [root.local] if is_wrapper and not _has_values(root) and root.children[0].below else []
 
 

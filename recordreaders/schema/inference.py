@@ -71,7 +71,7 @@ class _Inference:
 
     def members(self, node: Node, reserved: Iterable[str] = ()) -> dict[str, Field]:
         """Attributes, own text, and children; those that are structs come last, as they must in a job file."""
-        has_value = node.is_mixed or node.values > 0
+        has_value = node.is_mixed or node.has_text
         names = Names([*reserved, *[VALUE] * has_value])
         children = {
             names.claim(name): self._element(child, path)
@@ -123,7 +123,7 @@ def can_hold(fields: dict[str, Field], namespaces: dict[str, str], node: Node) -
     prefixes = {uri: prefix for prefix, uri in namespaces.items()} | {"http://www.w3.org/XML/1998/namespace": "xml"}
     is_markup = "." in by_path
     if not is_markup and (
-        node.is_mixed or (node.values and not (OWN_TEXT in by_path and _fits(by_path[OWN_TEXT], node)))
+        node.is_mixed or (node.has_text and not (OWN_TEXT in by_path and _fits(by_path[OWN_TEXT], node)))
     ):
         return False
     used = set()

@@ -19,7 +19,7 @@ class Line(NamedTuple):
 
 
 def outline(node: Node, above: str = "") -> Iterator[Line]:
-    if node.values and not above:
+    if node.has_text and not above:
         yield Line(".", _kind(node), 1.0, False, node.examples)
     for inner in node.attributes + ([] if node.is_mixed else node.children):
         path = f"{above}{'@' * inner.is_attribute}{inner.name}"
@@ -30,7 +30,7 @@ def outline(node: Node, above: str = "") -> Iterator[Line]:
 def _kind(node: Node) -> str:
     if node.is_mixed or is_too_deep(node):
         return "inner_xml" if node.is_mixed else "xml"
-    return "exists" if is_flag(node) else type_of(node) if node.values or not node.below else ""
+    return "exists" if is_flag(node) else type_of(node) if node.has_text or not node.below else ""
 
 
 def as_tree(lines: list[Line]) -> str:

@@ -1,6 +1,4 @@
-import csv
 import io
-import re
 
 import duckdb
 import pyarrow.parquet as pq
@@ -9,6 +7,7 @@ from lxml import etree
 from support import oracle
 from support.documents import Author
 from support.lossless import check_row, joined
+from support.public import public_entries
 
 import recordreaders
 from recordreaders.schema.tables import Layout
@@ -49,29 +48,14 @@ def test_the_survey_runs_uncompiled_too(scanner, write):
     assert [line.type for line in found.paths] == ["float64", "date", "float64", "inner_xml", "exists"]
 
 
-def pytest_generate_tests(metafunc):
-    if "collection" in metafunc.fixturenames:
-        names = (
-            "applehealth camt dblp discogs encodings jats marc-oai mediawiki osm pubmed spark-xml stackexchange uspto"
-        )
-        metafunc.parametrize("collection", names.split())
-
-
+@pytest.mark.parametrize(
+    "collection",
+    "applehealth camt dblp discogs encodings jats marc-oai mediawiki osm pubmed spark-xml stackexchange uspto".split(),
+)
 def test_public_files(collection, public_data, tmp_path):
-    with (public_data / "SOURCES.tsv").open(encoding="utf-8") as listing:
-        entries = [
-            entry for entry in csv.DictReader(listing, delimiter="\t") if entry["path"].startswith(f"{collection}/")
-        ]
-    entries = [entry for entry in entries if entry["record_element"] and "REJECTS" not in entry["peculiarities"]]
-    assert entries
-    for entry in entries:
-        source, record, folder = (
-            public_data / entry["path"],
-            entry["record_element"],
-            tmp_path / re.sub(r"\W", "_", entry["path"]),
-        )
-        folder.mkdir()
+    for source, record, count in public_entries(public_data, collection):
+        (folder := tmp_path / source.name).mkdir()
         # tests/sources shows that these are the records that lxml finds.
         elements = [etree.fromstring(one.xml) for one in recordreaders.records(source, record=record)]
-        assert len(elements) == int(entry["record_count"])
+        assert len(elements) == count
         check_everything(source, elements, folder, record=record)

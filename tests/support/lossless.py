@@ -46,7 +46,10 @@ def check_row(element, row, job, fields):
     for child in element.iterchildren("*"):
         children[field_for(child.tag, "", job, fields)].append(child)
     own_text = "".join(element.xpath("text()"))
-    assert not own_text.strip(" \t\r\n") if children else is_spelled(row.get("_value"), own_text), own_text
+    is_container = children or (
+        "_value" not in row and any(not field.path.startswith("@") for field in fields.values())
+    )
+    assert not own_text.strip(" \t\r\n") if is_container else is_spelled(row.get("_value"), own_text), own_text
     for key, elements in children.items():
         field = fields[key]
         for child, value in zip(elements, row[key] if field.is_list else [row[key]], strict=True):

@@ -57,6 +57,7 @@ class Path:
     parents: Index  # how many of the parent's elements have it
     last_owner: Index
     values: Index  # texts that are not empty
+    blanks: Index  # those of them that are blank space
     nils: Index
     text_bytes: Index
     has_children: bint
@@ -125,6 +126,7 @@ class Survey:
                 "parents": paths[at].parents,
                 "values": paths[at].values,
                 "text_bytes": paths[at].text_bytes,
+                "blanks": paths[at].blanks,
                 "nils": paths[at].nils,
                 "has_children": bool(paths[at].has_children),
                 "is_mixed": bool(paths[at].is_mixed),
@@ -209,6 +211,7 @@ def add_value(survey: Survey, match: Index, path: Index) -> cython.void:
     elif start < end:
         data = survey.s.text.data if matches[match].kind == OWN_TEXT else survey.s.values.data
         paths[path].values += 1
+        paths[path].blanks += matches[match].kind == OWN_TEXT and not flags & HAS_TEXT
         if paths[path].candidates:
             paths[path].candidates &= candidates_for(survey, path, data, start, end)
         if paths[path].values <= EXAMPLES:
