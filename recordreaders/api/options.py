@@ -1,7 +1,8 @@
 """The keyword arguments that the public functions share. They are the command line's options, spelled for Python."""
 
+import glob
 import os
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, Literal, TypedDict
 
@@ -16,7 +17,9 @@ from recordreaders.model.structs import struct_fields
 from recordreaders.pipelines.ledger import Policy
 from recordreaders.pipelines.reading import Setting
 from recordreaders.pipelines.summary import Summary
+from recordreaders.sinks.sql.addresses import is_database
 from recordreaders.sources.inputs import Inputs, find_inputs
+from recordreaders.sources.source import Input
 
 Path = str | os.PathLike[str]
 
@@ -70,7 +73,11 @@ def job_from(options: Mapping[str, Any]) -> Job:
 
 @contextmanager
 def setting_for(
-    inputs: Inputs, job: Job, options: Mapping[str, Any], outputs: tuple[Path | None, ...] = ()
+    inputs: Inputs,
+    job: Job,
+    options: Mapping[str, Any],
+    outputs: tuple[Path | None, ...] = (),
+    found: Sequence[Input] | None = None,
 ) -> Iterator[Setting]:
     """The engine runs for as long as the block does. None of `outputs` may be an input."""
     for key in ("limit", "max_rejects"):
@@ -79,13 +86,38 @@ def setting_for(
     if options.get("max_rejects") is not None and options.get("rejects") is None:
         raise JobError("there is nowhere to put bad records", "Give --rejects FILE with --max-rejects.")
     split_size = None if options.get("split_size") is None else parse_size(options["split_size"])
-    found = find_inputs(inputs, job)
+    found = inputs_for(inputs, job) if found is None else found
     protect_inputs([one.name for one in found], (*outputs, options.get("rejects")))
     policy = Policy(
         options.get("rejects"), options.get("max_rejects"), options.get("limit"), options.get("on_progress")
     )
     with open_engine(options.get("engine"), options.get("workers")) as engine:
         yield Setting(found, engine, split_size, policy)
+
+
+def each_input(inputs: Inputs) -> list[Any]:
+    is_one = (
+        isinstance(inputs, (str, bytes, os.PathLike)) or hasattr(inputs, "read") or not isinstance(inputs, Iterable)
+    )
+    return [inputs] if is_one else list(inputs)  # type: ignore[arg-type]
+
+
+def inputs_for(inputs: Inputs, job: Job) -> list[Input]:
+    """As `find_inputs`, and also stores, and the folders that a job takes for records."""
+    found: list[Input] = []
+    for one in each_input(inputs):
+        name = os.fspath(one) if isinstance(one, (str, os.PathLike)) else ""
+        if job.folder:
+            from recordreaders.sources.folders import FolderTree
+
+            found += map(FolderTree.at, [name] if os.path.exists(name) else sorted(glob.glob(name)) or [name])
+        elif is_database(name):
+            from recordreaders.stores.as_input import StoreInput
+
+            found.append(StoreInput(name))
+        else:
+            found += find_inputs([one], job)
+    return found or find_inputs([], job)
 
 
 def protect_inputs(inputs: list[str], outputs: tuple[Path | None, ...]) -> None:

@@ -11,7 +11,8 @@ from recordreaders.schema.tables import Layout
 from recordreaders.sinks.formats import FORMATS, Format, format_of
 from recordreaders.sinks.single import FileSink, StreamSink
 from recordreaders.sinks.sink import Mode, Sink
-from recordreaders.sinks.sql.addresses import is_database, without_password
+from recordreaders.sinks.sql.addresses import is_database
+from recordreaders.sources.urls import without_secrets
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,7 @@ class Output:
         if not (name := self.format or implied):
             suffixes = ", ".join(f".{name}" for name in (*FORMATS, "db"))
             remedy = f"End it in one of {suffixes}; in / for a folder; or give --format."
-            raise JobError(f"the name {quoted(without_password(str(self.target)), 500)} tells no format", remedy)
+            raise JobError(f"the name {quoted(without_secrets(str(self.target)), 500)} tells no format", remedy)
         if not self.is_folder and (self.partition_by or self.mode in ("append", "overwrite_partitions")):
             what = "partitions need" if self.partition_by else "appending needs"
             raise JobError(f"{what} a folder of parts", "Name the output with a slash at its end: -o FOLDER/")

@@ -3,14 +3,17 @@
 import hashlib
 import re
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
 from recordreaders.errors import JobError, StorageError, quoted
 from recordreaders.sinks.formats import Format
 from recordreaders.sinks.sql.dialect import Dialect, listed, quote
-from recordreaders.sinks.sql.postgres import PostgresConnection
 from recordreaders.sinks.text import TextEncoder
+
+if TYPE_CHECKING:
+    from recordreaders.sinks.sql.postgres import PostgresConnection
 
 _LONGEST_NAME = 63  # bytes
 _NAME = r'"(?:[^"]|"")+"|[^."]+'
@@ -18,7 +21,8 @@ _COPY_TEXT = Format("tsv", null="\\N")
 
 
 class PostgresDialect(Dialect):
-    connection: PostgresConnection
+    connection: "PostgresConnection"
+    _schema = ""
     types = {  # noqa: RUF012
         "string": "text",
         "list": "jsonb",
@@ -50,7 +54,7 @@ class PostgresDialect(Dialect):
         return table
 
     def qualified(self, table: str) -> str:
-        return f"{quote(self._schema)}.{quote(table)}"
+        return f"{quote(self._schema)}.{quote(table)}" if self._schema else quote(table)
 
     def fitted(self, name: str) -> str:
         if len(encoded := name.encode()) <= _LONGEST_NAME:

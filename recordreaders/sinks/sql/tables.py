@@ -2,42 +2,22 @@
 
 import logging
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from recordreaders.errors import DataError, JobError, StorageError, quoted, suggest
+from recordreaders.errors import DataError, JobError, StorageError, quoted
 from recordreaders.model import arrays
-from recordreaders.schema.tables import Layout, Table
+from recordreaders.schema.tables import Layout
 from recordreaders.sinks.sink import Mode, Sink
-from recordreaders.sinks.spelling import as_text, flat_columns, flat_schema
+from recordreaders.sinks.spelling import as_text, flat_columns
 from recordreaders.sinks.sql.addresses import is_postgres
 from recordreaders.sinks.sql.connection import connect
 from recordreaders.sinks.sql.dialect import Dialect, can_take, listed, quote
-
-
-@dataclass
-class _Target:
-    """A table of the layout, in the database's names."""
-
-    name: str
-    qualified: str
-    columns: list[str]
-    kinds: list[pa.DataType]
-    own_key: list[str]  # that of a normalized table
-    user_key: list[str]  # by which rows are replaced
-    parent: "_Target | None"
-    found: dict[str, str]  # the types of its columns, if it exists
-
-    @property
-    def link(self) -> str:
-        assert self.parent
-        key = listed(self.parent.own_key)
-        return f"FOREIGN KEY ({key}) REFERENCES {self.parent.qualified} ({key}) ON DELETE CASCADE"
+from recordreaders.sinks.sql.targets import Target, targets_for
 
 
 class SqlSink(Sink):
@@ -46,15 +26,14 @@ class SqlSink(Sink):
         self._new_file = None if is_postgres(address) or os.path.lexists(address) else address
         self._dialect = _dialect_for(address)
         self._execute, self._name = self._dialect.connection.execute, self._dialect.connection.name
-        self._targets: dict[str, _Target] = {}
-        self._late_links: list[_Target] = []
-        self._staged: _Target | None = None
+        self._late_links: list[Target] = []
+        self._staged: Target | None = None
         self._overtaken: pa.Array | None = None  # keys of the last records that a later one of their batch replaces
         try:
             bare = self._dialect.begin(table)
-            for name, one in layout.tables.items():
-                is_named = table and bare and name.startswith(table)
-                self._targets[name] = self._target(f"{bare}{name[len(table or '') :]}" if is_named else name, one, key)
+            self._targets = targets_for(layout, self._dialect, key, (table or "", bare or ""))
+            for target in self._targets.values():
+                target.found = self._dialect.columns(target.name)
             self._prepare(mode, bool(key))
         except BaseException:
             self.close()
@@ -77,6 +56,12 @@ class SqlSink(Sink):
         if rows.num_rows:
             self._dialect.insert(target.qualified, target.columns, rows)
 
+    def staging(self, is_local: bool) -> None:
+        if not is_local:
+            raise JobError(
+                "a cluster writes tables through JDBC", "Name the output as jdbc:postgresql://HOST/DATABASE."
+            )
+
     def commit(self) -> None:
         for target in self._late_links:
             self._execute(f"ALTER TABLE {target.qualified} ADD {target.link}")
@@ -95,24 +80,6 @@ class SqlSink(Sink):
             if self._new_file and not os.path.getsize(self._new_file):
                 os.remove(self._new_file)
 
-    def _target(self, wanted: str, table: Table, key: Sequence[str]) -> _Target:
-        dialect, flat = self._dialect, flat_schema(table.schema).names
-        columns = dict(zip(flat, dialect.column_names(flat), strict=True))
-        key = () if table.parent else list(dict.fromkeys(key))
-        for column in set(key) - columns.keys():
-            raise JobError(f"{quoted(wanted)} has no column {quoted(column)} for a key", suggest(column, columns))
-        name = dialect.fitted(wanted)
-        return _Target(
-            name,
-            dialect.qualified(name),
-            list(columns.values()),
-            list(_leaves(table.schema.types)),
-            [columns[column] for column in table.key],
-            [columns[column] for column in key],
-            self._targets[table.parent] if table.parent else None,
-            dialect.columns(name),
-        )
-
     def _prepare(self, mode: Mode, has_key: bool) -> None:
         targets = list(self._targets.values())
         existing = [target for target in targets if target.found]
@@ -123,7 +90,10 @@ class SqlSink(Sink):
             raise StorageError(f"{self._name} already has a table {quoted(existing[0].name)}", remedy)
         for target in targets:
             if not target.found:
-                self._create(target, has_key or not self._dialect.can_add_links)
+                # One check of a whole table's links is far quicker than one for each row.
+                is_late = target.parent is not None and self._dialect.can_add_links and not has_key
+                self._late_links += [target] * is_late
+                self._execute(target.creation(with_link=not is_late))
                 continue
             self._check_columns(target)
             if target.user_key and set(target.user_key) not in self._dialect.unique_keys(target.name):
@@ -133,11 +103,11 @@ class SqlSink(Sink):
                 last = self._execute(f"SELECT max({listed(target.own_key)}) FROM {target.qualified}")[0][0]
                 self.earlier_records = max(self.earlier_records, last or 0)
 
-    def _clear(self, targets: list[_Target]) -> None:
+    def _clear(self, targets: list[Target]) -> None:
         """Tables of the same shape are emptied, and so keep their views, indexes and grants."""
         doomed = [name for target in targets if target.found for name in self._family(target.name)]
         doomed = [self._dialect.qualified(name) for name in dict.fromkeys(doomed)]
-        if len(doomed) == len(targets) and all(target.found == self._declared(target) for target in targets):
+        if len(doomed) == len(targets) and all(target.found == target.declared for target in targets):
             self._dialect.empty(doomed)
             return
         for name in doomed:
@@ -151,23 +121,7 @@ class SqlSink(Sink):
         children = [name for name, column in linked if column.startswith("_key") and name != table]
         return [*(name for child in children if child.startswith(table[:25]) for name in self._family(child)), table]
 
-    def _declared(self, target: _Target) -> dict[str, str]:
-        return dict(zip(target.columns, map(self._dialect.type_for, target.kinds), strict=True))
-
-    def _create(self, target: _Target, links_now: bool) -> None:
-        keys = [key for key in (target.own_key, target.user_key) if key]
-        lines = [
-            f"{quote(name)} {kind}{' NOT NULL' * any(name in key for key in keys)}"
-            for name, kind in self._declared(target).items()
-        ]
-        lines += [f"{kind} ({listed(key)})" for kind, key in zip(("PRIMARY KEY", "UNIQUE"), keys, strict=False)]
-        if target.parent and links_now:
-            lines.append(target.link)
-        elif target.parent:  # one check of the whole table is far quicker than one for each row
-            self._late_links.append(target)
-        self._execute(f"CREATE TABLE {target.qualified} ({', '.join(lines)})")
-
-    def _check_columns(self, target: _Target) -> None:
+    def _check_columns(self, target: Target) -> None:
         where = f"{self._name}: table {quoted(target.name)}"
         for name, kind in zip(target.columns, target.kinds, strict=True):
             if name not in target.found:
@@ -176,7 +130,7 @@ class SqlSink(Sink):
                 problem = f"{where} has {quoted(name)} as {target.found[name]}, which could change values of {kind}"
                 raise StorageError(problem, "Give the field that type, change the column, or use --overwrite.")
 
-    def _check_exactness(self, target: _Target, rows: pa.RecordBatch) -> None:
+    def _check_exactness(self, target: Target, rows: pa.RecordBatch) -> None:
         for name, column in zip(target.columns, rows.columns, strict=True):
             if column.type == pa.int64() and target.found.get(name, "").lower() in ("real", "double precision"):
                 try:
@@ -185,7 +139,7 @@ class SqlSink(Sink):
                     problem = f"column {quoted(name)} holds floats, and would round an integer"
                     raise DataError(problem, "Change the column's type.") from None
 
-    def _replace(self, target: _Target, rows: pa.RecordBatch) -> None:
+    def _replace(self, target: Target, rows: pa.RecordBatch) -> None:
         """A normalized row is deleted, which takes its children along. Another is updated, and keeps other columns."""
         rows, key = self._last_of_each_key(target, rows), listed(target.user_key)
         staged, staging = target.user_key if target.own_key else target.columns, self._dialect.staging
@@ -205,7 +159,7 @@ class SqlSink(Sink):
             )
         self._dialect.empty([staging])
 
-    def _last_of_each_key(self, target: _Target, rows: pa.RecordBatch) -> pa.RecordBatch:
+    def _last_of_each_key(self, target: Target, rows: pa.RecordBatch) -> pa.RecordBatch:
         for name in target.user_key:
             if rows[name].null_count:
                 remedy = "Make the field required, and set such records aside with --rejects FILE."
@@ -218,11 +172,6 @@ class SqlSink(Sink):
         if target.own_key:
             self._overtaken = rows[0].filter(pc.invert(pc.is_in(rows[0], kept[0])))
         return kept
-
-
-def _leaves(kinds: Sequence[pa.DataType]) -> Iterator[pa.DataType]:
-    for kind in kinds:
-        yield from _leaves([member.type for member in kind]) if pa.types.is_struct(kind) else [kind]
 
 
 def _dialect_for(address: str) -> Dialect:

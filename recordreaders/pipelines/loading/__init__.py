@@ -1,0 +1,1 @@
+"""Load: records, or whole files, to documents in a database."""
