@@ -78,6 +78,8 @@ class _Items(Generic[Struct]):
                 return
 
     def __next__(self) -> Struct:
+        for item in self._ready:
+            return item
         return next(iter(self))
 
     def close(self) -> None:

@@ -11,7 +11,7 @@ from dataclasses import replace
 from importlib.util import find_spec
 from typing import Any
 
-from recordreaders.api.options import Path, job_from, setting_for
+from recordreaders.api.options import JobOptions, Path, job_from, setting_for
 from recordreaders.api.output_options import take_output
 from recordreaders.api.streaming import StreamingJob, functions_of
 from recordreaders.engines.local import usable_cores
@@ -27,9 +27,10 @@ from recordreaders.schema.tables import Layout
 from recordreaders.sinks.formats import Format, format_of
 from recordreaders.sinks.outputs import Output, open_sink
 from recordreaders.sinks.sink import Sink
-from recordreaders.sinks.sql.addresses import is_postgres, without_password
+from recordreaders.sinks.sql.addresses import without_password
 from recordreaders.sinks.text import ENCODED
 from recordreaders.sources.inputs import Inputs
+from recordreaders.sources.urls import without_secrets
 
 RUNNERS = ("inline", "local", "spark", "hadoop", "emr")
 
@@ -50,6 +51,8 @@ def run_job(
     """`runner` is one of mrjob's, and `runner_options` are its command line. `output_dir` leaves the rows to it."""
     wanted = wanted_by(job, output, options)
     functions = functions_of(job, wanted.table)
+    if _is_jdbc(wanted) and options.get("engine") in (None, "local") and not runner:
+        options["engine"] = "spark"
     is_local = options.get("engine") in (None, "local")
     if runner is None and functions.reduce and is_local:  # the local engine has no shuffle
         runner, runner_options = "local", ["--no-conf", "--quiet", *runner_options]
@@ -64,6 +67,8 @@ def run_job(
         engine, sink = reading.setting.engine, None
         if output_dir:
             packing = Packing(functions.tables, lines=line_format(functions, wanted))
+        elif _is_jdbc(wanted) and not runner:
+            packing = Packing(functions.tables)
         else:
             sink, packing = _open(functions, wanted, reading.setting, is_local and not runner)
             stack.enter_context(closing(sink))
@@ -76,9 +81,9 @@ def run_job(
         elif is_local:
             tally.read(reading, work)
         else:
-            _run_on_spark(reading, work, tally)
+            _run_on_spark(job, wanted, reading, work, tally)
         summary = tally.commit()
-    summary.output = output_dir or (wanted.target and without_password(wanted.target))
+    summary.output = output_dir or (wanted.target and without_secrets(without_password(wanted.target)))
     return summary
 
 
@@ -89,6 +94,10 @@ def wanted_by(job: StreamingJob, output: Path | None, options: dict[str, Any]) -
         wanted = replace(wanted, format=format_of(wanted.target or "")[0] or job.format)
     wanted.resolved_format()
     return wanted
+
+
+def _is_jdbc(wanted: Output) -> bool:
+    return (wanted.target or "").startswith("jdbc:")
 
 
 def _check_engine(runner: str | None, is_local: bool, output_dir: str | None, wanted: Output) -> None:
@@ -131,6 +140,8 @@ def reading_for(
     options: Mapping[str, Any],
     output: str | None = None,
 ) -> Iterator[Reading]:
+    for key in job.options.keys() - JobOptions.__optional_keys__:
+        raise JobError(f"{quoted(key)} is no option for reading", suggest(key, sorted(JobOptions.__optional_keys__)))
     given = {key: value for key, value in options.items() if value not in (None, {})}
     options = {"record": job.record, **job.options, **given, "struct": job.struct}
     for key in ("limit", "with_source", "fields"):
@@ -167,22 +178,24 @@ def _open(functions: Functions, wanted: Output, setting: Setting, is_here: bool)
         sink = open_sink(wanted, layout, setting.engine.helpers)
         return sink, Packing(tables, lines=wanted.resolved_format(layout))
     sink = open_sink(wanted, Layout(tables), setting.engine.helpers)
-    with ExitStack() as on_failure:
-        on_failure.callback(sink.close)
-        is_shared = wanted.is_folder or (is_postgres(wanted.target or "") and not setting.engine.shares_memory)
-        packing = Packing(tables, staging=sink.staging(False) if is_shared and not is_here else None)
-        on_failure.pop_all()
-    return sink, packing
+    return sink, Packing(tables, staging=sink.staging(False) if wanted.is_folder and not is_here else None)
 
 
-def _run_on_spark(reading: Reading, work: Work, tally: Tally) -> None:
+def _run_on_spark(job: StreamingJob, wanted: Output, reading: Reading, work: Work, tally: Tally) -> None:
+    from pyspark import cloudpickle
+
     from recordreaders.engines.spark import shuffling
     from recordreaders.engines.spark.engine import SparkEngine
 
     setting, engine = reading.setting, reading.setting.engine
     assert isinstance(engine, SparkEngine)
     split_size = even_split_size(setting, engine.workers)
-    if work.packing.staging and not work.functions.reduce:
+    module = sys.modules.get(type(job).__module__)
+    if module and module.__name__ != "__main__":  # the executors need not have the job's file
+        cloudpickle.register_pickle_by_value(module)  # type: ignore[no-untyped-call]
+    if _is_jdbc(wanted):
+        shuffling.run_into_jdbc(engine, work, work.exact_tasks(setting, split_size), tally, wanted)
+    elif work.packing.staging and not work.functions.reduce:
         tally.read(reading, work, split_size)
     else:
         shuffling.run_job(engine, work, work.exact_tasks(setting, split_size), tally)

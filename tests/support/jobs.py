@@ -1,6 +1,7 @@
 """Inputs for the example jobs, the rows that they must give, and a way to run job files."""
 
 import bz2
+import importlib.util
 import os
 import random
 import subprocess
@@ -70,6 +71,15 @@ def three_ways(make, write):
     assert len(packed) > 200_000
     paths = [write(one, "one line.xml"), write(many, "many.xml"), write(bz2.compress(packed.encode(), 1), "in.xml.bz2")]
     return paths, first + second + third
+
+
+def import_job(script, name, monkeypatch):
+    """As a module that no other process could import."""
+    specification = importlib.util.spec_from_file_location(f"imported_{script.stem}", script)
+    module = importlib.util.module_from_spec(specification)
+    monkeypatch.setitem(sys.modules, module.__name__, module)
+    specification.loader.exec_module(module)
+    return getattr(module, name)()
 
 
 def run_job(script, *arguments, cwd, status=0, stdin=b"", variables=None):
