@@ -15,7 +15,7 @@ from recordreaders.pipelines.splits import Outcome, Reject
 from recordreaders.pipelines.summary import Summary
 from recordreaders.sources.source import Input
 
-_NAMES_SHOWN = 12
+_NAMES_SHOWN, _NAMES_KEPT = 12, 100_000
 
 
 @dataclass(frozen=True)
@@ -91,7 +91,8 @@ class Ledger:
             summary.changes = dict(Counter(summary.changes) + outcome.changes) if outcome.changes else summary.changes
         for _, name in outcome.nulled:
             summary.nulled[self._named(table, name)] = summary.nulled.get(self._named(table, name), 0) + 1
-        self._names[table].update(outcome.names)
+        names = self._names[table]
+        names.update({key: count for key, count in outcome.names.items() if key in names or len(names) < _NAMES_KEPT})
         self._matched[table] |= outcome.matched
         self._samples[table] = self._samples[table] or outcome.sample
         if self._rejects and outcome.rejects:

@@ -18,7 +18,7 @@ from .attributes import check_name
 from .marks import STRIDE, mark_range
 from .matching import reach
 from .memory import Table, allocate, bytes_of
-from .names import EMPTY, NONE, UNREAD, name_bytes, name_end
+from .names import NONE, UNREAD, name_bytes, name_end
 from .references import HOLDS_MARKUP
 from .state import (
     AFTER_ROOT,
@@ -37,11 +37,12 @@ from .state import (
     leave_scope,
     roll_back,
 )
+from .tally import tally_elements
 from .tokenizer import tokenize
-from .trie import OUTSIDE, RECORDS, edge_slot
+from .trie import RECORDS, edge_slot
 
 LOOK_AHEAD: Final = 10  # no fault lies further than this before the last byte that it depends on
-MAX_TALLIES: Final = 1000
+LARGE_PIECE: Final = 1 << 25
 MAX_TAPE_GROWTH: Final = 1 << 24
 
 
@@ -116,8 +117,11 @@ class Scanner:
     @cfunc
     def run_and_grow(self, at: Index, end: Index, is_last: bint) -> str:
         s = self.s
+        # Such a piece starts with a large record. Until it is known to end here, none of its text is kept.
+        s.saved.at = at
+        s.is_skimming = end - at > LARGE_PIECE and self.at_record()
         while True:
-            s.text.reserve(end - at)
+            s.text.reserve(0 if s.is_skimming and not s.trie.ancestor else end - at)
             s.values.reserve(end - at)
             if end - at < 1 << 16:
                 tokenize(s, at)
@@ -125,6 +129,7 @@ class Scanner:
                 with nogil:
                     tokenize(s, at)
             if s.status == FULL:
+                s.is_skimming = s.is_skimming and s.unit_depth != 0
                 s.grow()
             else:
                 s.text.lacking = s.values.lacking = 0
@@ -242,24 +247,7 @@ class Scanner:
 
     def tally(self, tallies: dict[tuple[bytes, bytes, bool], int]) -> None:
         """Count the batch's records and the elements outside them, by parent's name, name, and being a record."""
-        s = self.s
-        matches = s.matches
-        counts: dict[tuple[int, int, int], int] = {}
-        match: Index = 0
-        while match < s.match_count and len(counts) < MAX_TALLIES:
-            first: Index = match
-            run: Index = 0
-            while match < s.match_count and (matches[match].column > RECORDS or is_alike(s, first, match)):
-                if matches[match].column <= RECORDS and not matches[match].flags & IS_REPLAYED:
-                    run += 1
-                match += 1
-            if run:
-                key = parent_name(s, first), matches[first].name, matches[first].column
-                counts[key] = counts.get(key, 0) + run
-        for (parent, name, column), count in counts.items():
-            named = s.names.text(parent), s.names.text(name), column != OUTSIDE
-            if named in tallies or len(tallies) < MAX_TALLIES:
-                tallies[named] = tallies.get(named, 0) + count
+        tally_elements(self.s, tallies)
 
     def count_line_feeds(self, start: Index, end: Index) -> int:
         data = self.s.data
@@ -310,19 +298,3 @@ class Scanner:
         else:
             names.rows[entity].in_text = replacement
         self.ruled.append(entity)
-
-
-@cfunc
-@nogil
-def parent_name(s: State, match: Index) -> cython.int:
-    return EMPTY if s.matches[match].owner == NONE else s.matches[s.matches[match].owner].name
-
-
-@cfunc
-@nogil
-def is_alike(s: State, one: Index, other: Index) -> bint:
-    return (
-        s.matches[one].name == s.matches[other].name
-        and s.matches[one].column == s.matches[other].column
-        and parent_name(s, one) == parent_name(s, other)
-    )

@@ -289,7 +289,7 @@ def begin_record(s: State, match: Index) -> bint:
     s.matches[match].column = RECORDS
     s.record_count += 1
     s.unit_depth, s.in_record, s.active_count = depth, True, s.levels[depth].first_active
-    return reach(s, s.trie.record, match)
+    return s.is_skimming or reach(s, s.trie.record, match)
 
 
 @cfunc

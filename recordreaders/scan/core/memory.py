@@ -103,10 +103,11 @@ class Tape:
         needed = self.length + self.lacking + size
         self.lacking = 0
         if needed > self.capacity:
-            store = allocate(2 * needed)
+            capacity = needed + min(needed, 1 << 26)
+            store = allocate(capacity)
             data = bytes_of(store)
             copy_bytes(data, 0, self.data, 0, self.length)
-            self.store, self.data, self.capacity = store, data, 2 * needed
+            self.store, self.data, self.capacity = store, data, capacity
 
 
 @cfunc

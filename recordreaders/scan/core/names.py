@@ -61,6 +61,8 @@ class Name:
     attribute_step: cython.int
     seen_in_tag: Index  # as an attribute: the last tag that had it
     qualified_in_tag: Index  # as a local name: the last tag that had an attribute of it with a prefix
+    tallied: Index  # elements of this name in a row under `tallied_parent`, not yet reported
+    tallied_parent: cython.int  # twice its name, plus one for records
     binding: cython.int  # as a prefix: its innermost declaration, or 0
     rules: cython.int  # as an element: its first attribute rule from the DTD, or 0
     in_text: cython.int  # as an entity: its replacement, or 0

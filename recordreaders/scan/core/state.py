@@ -208,6 +208,7 @@ class State:
 
     saved: Counts
     unit_depth: cython.int  # 0 outside a unit
+    is_skimming: bint  # the record is only checked
     found_record: bint
     in_record: bint
     expanded: Index  # what entities have added to the unit

@@ -87,7 +87,7 @@ def read_between_units(s: State, at: Index) -> Index:
         return fail(s, TOO_EXPANDED, s.saved.at)
     if s.hands_over and s.in_record:
         return fail(s, HAND_OVER, at)
-    if s.text.lacking or s.values.lacking:
+    if s.text.lacking or s.values.lacking or (s.is_skimming and size):
         return fail(s, FULL, at)
     save(s, at)
     at = skip_text(s, at, ord("<")) if s.depth else skip_between_documents(s, at)
