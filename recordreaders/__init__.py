@@ -23,9 +23,10 @@ __version__ = "0.1.0"
 
 # Imported when first used, so that `--help` need not wait for pyarrow.
 _HOMES = {
+    "api.documents": ("get", "query", "uris"),
     "api.extract": ("extract",),
     "api.inspect": ("Inspection", "inspect"),
-    "api.load": ("load",),
+    "api.load": ("LoadSummary", "load"),
     "api.read": ("Record", "read", "records", "rows"),
     "api.reprocess": ("reprocess",),
     "api.sync": ("sync",),

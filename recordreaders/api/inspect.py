@@ -52,6 +52,8 @@ class Inspection:
 
     def sql(self, normalize: bool = False) -> str:
         """The statements that create its tables in PostgreSQL."""
+        from recordreaders.sinks.sql.targets import create_statements
+
         return create_statements(Layout({self.job.table_name: self.schema}, normalize))
 
     def as_dict(self) -> dict[str, Any]:
@@ -117,7 +119,3 @@ def _first_rows(job: Job, setting: Setting, count: int) -> pa.Table:
     reading = Reading({"": job}, RowHarvester, replace(setting, engine=LocalEngine(1), policy=policy))
     with closing(reading.outcomes()) as outcomes:
         return pa.Table.from_batches([outcome.content for _, outcome in outcomes], arrow_schema(job.fields))
-
-
-def create_statements(layout: Layout) -> str:
-    raise NotImplementedError

@@ -44,14 +44,18 @@ def add_run_arguments(parser: argparse.ArgumentParser) -> None:
 
 def job_options(arguments: argparse.Namespace) -> dict[str, Any]:
     keys = ("job", "record", "where", "begin", "end", "pattern", "encoding", "dtd", "on_bad_bytes")
+    limits = {key: getattr(arguments, f"max_{key}") for key in _LIMITS}
+    return {key: getattr(arguments, key) for key in keys} | {
+        "namespaces": namespaces_of(arguments),
+        "limits": {key: value for key, value in limits.items() if value is not None},
+    }
+
+
+def namespaces_of(arguments: argparse.Namespace) -> dict[str, str]:
     for declaration in arguments.namespace:
         if "=" not in declaration:
             raise JobError(f"--namespace {quoted(declaration)} is not PREFIX=URI", "For example: --namespace m=urn:x")
-    limits = {key: getattr(arguments, f"max_{key}") for key in _LIMITS}
-    return {key: getattr(arguments, key) for key in keys} | {
-        "namespaces": dict(declaration.split("=", 1) for declaration in arguments.namespace),
-        "limits": {key: value for key, value in limits.items() if value is not None},
-    }
+    return dict(declaration.split("=", 1) for declaration in arguments.namespace)
 
 
 def run_options(arguments: argparse.Namespace, console: Console) -> dict[str, Any]:
