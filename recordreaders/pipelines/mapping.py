@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable
-from contextlib import redirect_stdout
+from contextlib import nullcontext, redirect_stdout
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -35,10 +35,8 @@ class Mapper:
 
     def __call__(self, rows: pa.RecordBatch) -> Mapped:
         mapped = Mapped()
-        if not (self.functions.map or self.functions.map_batch):
-            self._map_or_halve(rows, 0, mapped)
-            return mapped
-        with redirect_stdout(sys.stderr):  # stdout is for rows
+        # stdout is for rows. Only a job without functions is called by several threads, which must leave it alone.
+        with redirect_stdout(sys.stderr) if self.functions.map or self.functions.map_batch else nullcontext():
             self._map_or_halve(rows, 0, mapped)
         return mapped
 

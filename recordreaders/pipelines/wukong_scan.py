@@ -1,5 +1,6 @@
 """Wukong's TSV as input. It is planned, proven and accounted for as XML is, but a record is a line."""
 
+import re
 from collections import Counter
 from collections.abc import Generator, Iterator, Mapping
 from contextlib import closing, nullcontext
@@ -11,7 +12,7 @@ import msgspec
 
 from recordreaders.errors import DataError, JobError, quoted, suggest
 from recordreaders.model import arrays
-from recordreaders.model.job import Field, Job
+from recordreaders.model.job import Field, Job, arrow_schema
 from recordreaders.model.sizes import KB, MB
 from recordreaders.pipelines.mapping import CropMapper, map_crop
 from recordreaders.pipelines.reading import Reading
@@ -21,12 +22,15 @@ from recordreaders.pipelines.wukong_rows import typed_rows
 from recordreaders.scan.context import Context
 from recordreaders.scan.feeder import NEVER
 from recordreaders.scan.harvest import Crop
+from recordreaders.sinks.spelling import flat_schema
 from recordreaders.sinks.wukong import snake_case
 from recordreaders.sources.source import Input, Source, Text, label, read_range
 from recordreaders.sources.texts import ReleasedError
 
 INPUT_FORMATS = ("xml", "wukong")
 _PIECE = 2 * MB
+_NAME = re.compile(rb"[\w\x80-\xff]{1,200}")
+_NAMELESS = "the line does not start with a struct's name and a tab", "Check that the input is Wukong's TSV."
 _REMEDY = "Make the struct fit the lines."
 
 
@@ -115,14 +119,22 @@ class WukongScan(Scan):
         # A keyed row starts `name-key`.
         names = [line.partition(b"\t")[0].partition(b"-")[0].removeprefix(b"\xef\xbb\xbf").strip() for line in lines]
         wanted = str(job.record).encode()
-        numbers = list(compress(range(len(lines)), map(wanted.__eq__, names)))
-        crop = _crop([lines[number] for number in numbers], job.fields)
+        counts = Counter(filter(None, names))
+        # A line without a struct's name is no other struct's row: it may be the rest of one of ours.
+        ours = {wanted, *(name for name in counts if not _NAME.fullmatch(name))}
+        numbers = list(compress(range(len(lines)), map(ours.__contains__, names)))
+        faults = {row: DataError(*_NAMELESS) for row, number in enumerate(numbers) if names[number] != wanted}
+        if names[-1] == wanted and lines[-1].count(b"\t") < len(flat_schema(arrow_schema(job.fields))):
+            faults[len(numbers) - 1] = DataError("the input ends inside this line", "It was cut off: fetch it again.")
+        crop = _crop([lines[number] for number in numbers], job.fields, faults)
         if isinstance(self.make_harvester, CropMapper):
             map_crop(crop, len(numbers), lambda record: (0, 0), self.make_harvester)
         outcome = Outcome(content=crop.content, records=len(numbers), keep=crop.keep, matched=set(_paths(job.fields)))
-        for name, count in Counter(name[:40] if name != wanted else name for name in names).items():
-            if name:
-                outcome.names[b"lines", name.decode(errors="replace").encode(), name == wanted] = count
+        outcome.names = {
+            (b"lines", name.decode(errors="replace").encode(), name == wanted): count
+            for name, count in counts.items()
+            if _NAME.fullmatch(name)
+        }
         starts = list(accumulate((len(line) + 1 for line in lines), initial=offset)) if crop.bad else []
         for record, _, _, fault in sorted(crop.bad, key=lambda bad: bad[0])[: None if self.is_lenient else 1]:
             number = numbers[record]
@@ -131,16 +143,16 @@ class WukongScan(Scan):
         return outcome
 
 
-def _crop(lines: list[bytes], fields: dict[str, Field]) -> Crop:
-    texts, not_utf8 = [], {}
+def _crop(lines: list[bytes], fields: dict[str, Field], faults: dict[int, DataError]) -> Crop:
+    texts = []
     for row, line in enumerate(lines):
         try:
             texts.append(line.removesuffix(b"\r").decode())
         except UnicodeDecodeError:
             texts.append("")
-            not_utf8[row] = DataError("the line is not in UTF-8", "Name its encoding with --encoding.")
+            faults[row] = DataError("the line is not in UTF-8", "Name its encoding with --encoding.")
     rows, problems = typed_rows(arrays.strings(texts), fields)
-    faults = {row: DataError(reason, _REMEDY) for row, reason in problems.items()} | not_utf8
+    faults = {row: DataError(reason, _REMEDY) for row, reason in problems.items()} | faults
     if not faults:
         return Crop(rows)
     keep = arrays.booleans([row not in faults for row in range(len(lines))])

@@ -89,6 +89,14 @@ def test_from_the_spark_engine_into_postgres(through_jdbc, spark, postgres, sql,
     assert summary.tables == {"edits": len(expected)}
 
 
+@pytest.mark.xdist_group("spark")
+def test_under_spark_submit(spark_submit, write, tmp_path):
+    document, expected = wikipedia()
+    spark_submit(CONTRIBUTORS, "--engine", "spark", write(document), "--split-size", "150KB", "-o", "edits/")
+    parts = (tmp_path / "edits").glob("part-*")
+    assert sorted(line for part in parts for line in part.read_text().splitlines()) == sorted(expected)
+
+
 def anonymous_edits(lines):
     count = sum(int(line.split("\t")[2]) for line in lines if line.startswith("contributor\t10."))
     return {"anonymous edits": count} if count else {}
@@ -98,6 +106,12 @@ def anonymous_edits(lines):
 def test_on_the_local_engine(workers, write, tmp_path):
     paths, expected = three_ways(hackernews, write)
     assert run_job(HACKERNEWS, *paths, "--workers", workers, *SEVERAL, cwd=tmp_path).lines == expected
+
+
+def test_rows_can_stay_in_mrjobs_folder(write, tmp_path):
+    document, expected = hackernews()
+    done = run_job(HACKERNEWS, "-r", "inline", "--output-dir=out", "--cat-output", write(document), cwd=tmp_path)
+    assert done.lines == (tmp_path / "out/part-00000").read_text().splitlines() == expected
 
 
 def test_a_reducer_needs_no_runner_and_reads_stdin(tmp_path):

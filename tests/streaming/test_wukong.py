@@ -145,6 +145,7 @@ def test_each_line_is_read_once(content, split_size, write):
         (b"pair\t1\ta\t[]\textra", "the line has 4 fields, and the struct has 3"),
         (b"pair\t1\ta\t[1.5]", 'field "more" is no JSON list'),
         (b"pair\t1\t\xff", "UTF-8"),
+        (b"the rest of a text\t[]", "does not start with a struct's name"),
     ],
 )
 def test_a_bad_line_is_named_or_set_aside(line, reason, write, tmp_path):
@@ -154,6 +155,11 @@ def test_a_bad_line_is_named_or_set_aside(line, reason, write, tmp_path):
     rest = recordreaders.rows(path, Pair, input_format="wukong", rejects=tmp_path / "bad.jsonl")
     assert list(rest) == [*PAIRS, Pair(9, None)]
     assert json.loads((tmp_path / "bad.jsonl").read_text())["line"] == 6
+
+
+def test_a_last_line_that_is_cut_off_is_an_error(write):
+    with pytest.raises(DataError, match=r"line 6 .* ends inside this line"):
+        list(recordreaders.rows(write(LINES + "pair\t1\twor"), Pair, input_format="wukong"))
 
 
 def test_lines_of_another_struct_alone_are_an_error(write):

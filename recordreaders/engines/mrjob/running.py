@@ -2,6 +2,7 @@
 
 import os
 import posixpath
+import sys
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import closing
@@ -62,6 +63,8 @@ def run_job(submission: Submission, work: Work, setting: Setting, tally: Tally) 
                 _run(runner, steps, tally)
                 if not launcher.options.output_dir:
                     _pass_rows_on(runner, work, tally)
+                elif launcher.options.cat_output:
+                    sys.stdout.buffer.writelines(_output(runner))
         except BrokenPipeError:
             raise
         except Exception as error:
