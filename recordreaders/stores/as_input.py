@@ -10,7 +10,7 @@ from recordreaders.sources.beside import Beside
 from recordreaders.sources.memory import MemorySource, in_utf8
 from recordreaders.sources.selection import Selection as Pattern
 from recordreaders.sources.source import Source
-from recordreaders.stores.opening import open_database
+from recordreaders.stores.opening import open_store
 from recordreaders.stores.store import in_batches
 
 
@@ -28,7 +28,7 @@ class StoreInput:
         """From one snapshot. The job's pattern chooses by URI."""
         changes, beside, name = Counter[str](), Beside(None, job.dtd), self.name
         pattern, last = Pattern(job, changes), None
-        with open_database(self.address) as store, store.snapshot() as snapshot:
+        with open_store(self.address) as store, store.snapshot() as snapshot:
             for batch in in_batches(snapshot.entries()):
                 changes.update(
                     f"{one.metadata.format} documents passed over" for one in batch if one.metadata.format != "xml"

@@ -77,14 +77,8 @@ CREATE TRIGGER documents_deleted AFTER DELETE {_BY_A_USER}
     {_COUNT} ('', 0, 1);
 END
 """
-_VALUES = [
-    f"CAST(?{number} AS text)" if name == "content" else f"?{number}" for number, name in enumerate(WRITTEN_COLUMNS, 1)
-]
-INSERT = (
-    f"INSERT INTO documents ({', '.join(WRITTEN_COLUMNS)}, created)"
-    f" VALUES ({', '.join(_VALUES)}, {_VALUES[WRITTEN_COLUMNS.index('version')]})"
-)
-_UPDATE = f"UPDATE documents SET ({', '.join(WRITTEN_COLUMNS[1:])}) = ({', '.join(_VALUES[1:])}) WHERE uri = ?1"
+_MARKS = ["CAST(? AS text)" if name == "content" else "?" for name in WRITTEN_COLUMNS]
+_UPDATE = f"UPDATE documents SET ({', '.join(WRITTEN_COLUMNS[1:])}) = ({', '.join(_MARKS[1:])}) WHERE uri = ?"
 
 
 class SqliteTransaction(Transaction):
@@ -111,17 +105,18 @@ class SqliteTransaction(Transaction):
             self._connection.execute("DELETE FROM store_writes WHERE version = ?", [self.version])
 
     def _insert(self, documents: Sequence[Document]) -> None:
-        self._connection.execute_many(INSERT, map(self._row, documents))
+        into, marks = f"documents ({', '.join(WRITTEN_COLUMNS)}, created)", [*_MARKS, "?"]
+        self._connection.insert_many(into, marks, ((one.uri, *self._values(one), self.version) for one in documents))
 
     def _update(self, documents: Sequence[Document]) -> None:
-        self._connection.execute_many(_UPDATE, map(self._row, documents))
+        self._connection.execute_many(_UPDATE, ((*self._values(one), one.uri) for one in documents))
 
     def _insert_marks(self, rows: list[Row]) -> None:
-        self._connection.execute_many("INSERT INTO store_marks VALUES (?, ?, ?, ?, ?)", rows)
+        self._connection.insert_many("store_marks", "?????", rows)
 
-    def _row(self, one: Document) -> Row:
+    def _values(self, one: Document) -> Row:
         stamps = self.version, one.source, one.record, len(one.content), one.content_hash
-        return one.uri, *metadata_values(one.metadata), *stamps, *content_values(one)
+        return *metadata_values(one.metadata), *stamps, *content_values(one)
 
 
 class SqliteStore(DatabaseStore):

@@ -10,7 +10,7 @@ import pyarrow as pa
 from recordreaders.errors import DataError, quoted
 from recordreaders.model import arrays
 from recordreaders.model.job import Field, Job
-from recordreaders.model.paths import MEMBER, OFFSET, SOURCE
+from recordreaders.model.paths import OFFSET, SOURCE
 from recordreaders.model.xpath import NCNAME
 from recordreaders.pipelines.loading import tags
 from recordreaders.pipelines.loading.naming import Naming, naming_for
@@ -21,12 +21,6 @@ from recordreaders.scan.harvest import Crop, RowHarvester
 from recordreaders.scan.program import OUTSIDE, RECORDS
 from recordreaders.stores.document import Document
 
-_OWN_FIELDS = {
-    "#record": Field(path=".", type="xml"),
-    SOURCE: Field(path=SOURCE),
-    MEMBER: Field(path=MEMBER),
-    OFFSET: Field(path=OFFSET, type="int64"),
-}
 _NAME = "#name"
 
 
@@ -62,7 +56,9 @@ def number_items(outcome: Outcome, settings: LoadSettings) -> list[Item]:
 
 def fields_for(settings: LoadSettings) -> dict[str, Field]:
     """An id that is a bare name is the first element of that name, at any depth."""
-    fields = dict(_OWN_FIELDS) | ({_NAME: Field(path="local-name()")} if settings.delete_record else {})
+    fields = {"#record": Field(path=".", type="xml")} | (
+        {_NAME: Field(path="local-name()")} if settings.delete_record else {}
+    )
     for path in (path for path in settings.id if not path.startswith("#")):
         is_bare = re.fullmatch(rf"({NCNAME}:)?{NCNAME}", path)
         fields[f"--id {path}"] = Field(path=f".//{path}" if is_bare else path, is_list=True)
@@ -83,6 +79,8 @@ class DocumentHarvester(RowHarvester):
         super().__init__(job, strict=True)
         self._settings, self._started = settings, started
         self._deleting = re.split("[/:]", settings.delete_record)[-1] if settings.delete_record else None
+        # Not fields, whose columns would need Arrow's compute functions, which are slow to import.
+        self._places = [self.program.capture(Field(path=path)) for path in (SOURCE, OFFSET)]
         self._id_fields = [f"--id {path}" for path in settings.id if path != AUTO]
 
     def harvest(self, feeder: Feeder) -> Crop:
@@ -98,12 +96,13 @@ class DocumentHarvester(RowHarvester):
             contents = self._wrapped(contents, batch, rows, feeder)
         names = batch[_NAME].to_pylist() if self._deleting else [""] * len(rows)
         ids = zip(*(batch[name].to_pylist() for name in self._id_fields), strict=True)
-        places = zip(*(batch[name].to_pylist() for name in (SOURCE, MEMBER, OFFSET)), strict=True)
+        columns = [self._matches[1].single(slot.column, records.count) for slot in self._places if slot]
+        pieces, offsets = (memoryview(column.numbers(bytearray)).cast("q") for column in columns)
+        origins = [piece.origin for piece in feeder.pieces]
+        namings = [naming_for(settings, origin.name, bool(origin.member), self._started) for origin in origins]
         items = crop.content = []
-        naming, named_for = None, None
-        for row, content, name, (source, member, offset) in zip(rows, contents, names, places, strict=True):
-            if naming is None or source != named_for:
-                naming, named_for = naming_for(settings, source, bool(member), self._started), source
+        for row, content, name in zip(rows, contents, names, strict=True):
+            naming, member, offset = namings[pieces[row]], origins[pieces[row]].member, offsets[row]
             found, is_deletion = next(ids, ()), name == self._deleting
             # A record that deletes holds many ids, and any other record's is the first.
             each = zip(*found, strict=False) if is_deletion else [[one[0] if one else "" for one in found]]
@@ -116,6 +115,7 @@ class DocumentHarvester(RowHarvester):
                     crop.bad.append((row, *records.place(row), self._fault(content is not None)))
                     break
                 document = Document(uri, b"" if is_deletion else content, naming.metadata, 0, naming.source)
+                document.content_hash  # noqa: B018  (now, on this worker, and not while a transaction is open)
                 items.append(Item(document, "/".join(parts), naming, member, offset, row, is_deletion))
         crop.keep = arrays.booleans(keep) if crop.bad else crop.keep
         return crop

@@ -3,11 +3,14 @@
 import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from recordreaders.errors import StorageError
 from recordreaders.sinks.sql.connection import Connection, PassingError, RefusedError, Row
+
+_MOST_VALUES = 2000
 
 
 class SqliteConnection(Connection):
@@ -31,6 +34,14 @@ class SqliteConnection(Connection):
     def execute_many(self, statement: str, rows: Iterable[Sequence[Any]]) -> None:
         with self._translated():
             self.driver.executemany(statement, rows)
+
+    def insert_many(self, into: str, marks: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+        """Many rows to a statement, because each statement journals the pages that it touches, and gives up the GIL."""
+        row, width, values = ", ".join(marks), len(marks), list(chain.from_iterable(rows))
+        step = max(min(self.driver.getlimit(sqlite3.SQLITE_LIMIT_VARIABLE_NUMBER), _MOST_VALUES) // width, 1) * width
+        for start in range(0, len(values), step):
+            part = values[start : start + step]
+            self.execute(f"INSERT INTO {into} VALUES {', '.join([f'({row})'] * (len(part) // width))}", part)
 
     def close(self) -> None:
         self.driver.close()

@@ -52,8 +52,8 @@ class SqliteDialect(Dialect):
             self.connection.execute(f"DELETE FROM {table}")
 
     def insert(self, qualified: str, columns: Sequence[str], rows: pa.RecordBatch) -> None:
-        statement = f"INSERT INTO {qualified} ({listed(columns)}) VALUES ({', '.join('?' * len(columns))})"
-        self.connection.execute_many(statement, zip(*map(_values, rows.columns), strict=True))
+        values = zip(*map(_values, rows.columns), strict=True)
+        self.connection.insert_many(f"{qualified} ({listed(columns)})", "?" * len(columns), values)
 
 
 def _values(column: pa.Array) -> list[Any]:
