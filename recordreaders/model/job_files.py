@@ -63,6 +63,8 @@ def _read(name: str) -> dict[str, Any]:
         raise JobError(f"{name} is not valid TOML: {error}", remedy) from None
     except OSError as error:
         raise JobError(f"{name} cannot be read: {error.strerror}") from None
+    if not keys:
+        raise JobError(f"{name} is empty", "Write the job in it, or leave --job out to have all inferred.")
     if isinstance(keys.get("dtd"), str):
         keys["dtd"] = str(path.parent / keys["dtd"])
     return keys

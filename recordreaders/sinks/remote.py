@@ -1,5 +1,6 @@
 """Outputs on S3, Google Cloud Storage and HDFS."""
 
+import ctypes
 import posixpath
 import shutil
 from contextlib import suppress
@@ -76,10 +77,8 @@ def _upload_again(store: Any, old: str, new: str) -> None:
         try:
             shutil.copyfileobj(source, target, 32 * MB)
         except BaseException:
-            # Arrow cannot abandon an upload. If it can complete this one, what it has stored is too short.
-            with suppress(OSError):
-                target.close()
-                store.rm_file(new)
+            # Arrow cannot abandon an upload, and completes one that it frees. So this one is never freed.
+            ctypes.pythonapi.Py_IncRef(ctypes.py_object(target))
             raise
         target.close()
     store.rm_file(old)

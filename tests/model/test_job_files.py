@@ -24,6 +24,7 @@ from recordreaders.model.writing import as_job_file
         ('fields.a = ""', ['field "a"', "XPath"]),
         ('record = "a/b"', ["does not name a record"]),
         ('[tables.t]\nrecord = "r"\nencoding = "latin-1"', ["tables.t", "top of the file"]),
+        ("# nothing", ["is empty"]),
         ("record = r", ["not valid TOML", "line 1"]),
     ],
 )

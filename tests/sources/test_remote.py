@@ -1,3 +1,4 @@
+import gc
 import gzip
 import io
 import json
@@ -70,6 +71,16 @@ def test_s3_file_appears_only_when_whole(s3, write):
 def test_s3_file_too_large_to_be_copied(s3, write, monkeypatch):
     monkeypatch.setattr("recordreaders.sinks.remote._LARGEST_S3_COPY", 1)
     recordreaders.extract(write(dump("12")), f"{s3.url}/rows.tsv", **JOB)
+    assert (s3.keys(), s3.get("rows.tsv")) == (["rows.tsv"], b"v\n1\n2\n")
+
+    def copy_a_little(source, target, size):
+        target.write(source.read(1))
+        raise OSError("the connection was lost")
+
+    monkeypatch.setattr("shutil.copyfileobj", copy_a_little)
+    with pytest.raises(StorageError, match="connection was lost"):
+        recordreaders.extract(write(dump("3")), f"{s3.url}/rows.tsv", overwrite=True, **JOB)
+    gc.collect()
     assert (s3.keys(), s3.get("rows.tsv")) == (["rows.tsv"], b"v\n1\n2\n")
 
 
