@@ -7,7 +7,6 @@ A file is named as the job names it, and one that is missing has no element.
 
 import html
 import os
-import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -18,16 +17,12 @@ from recordreaders.errors import StorageError
 from recordreaders.model.job import Job
 from recordreaders.sources.beside import Beside
 from recordreaders.sources.memory import MemorySource, check_size, in_utf8
+from recordreaders.sources.prolog import prolog_of
 from recordreaders.sources.selection import is_hidden
 from recordreaders.sources.source import Source
 from recordreaders.sources.texts import unreadable
 
 _MOST_SORTED = 100_000  # a larger folder is read in the order of its listing, which takes no memory
-_HEAD = re.compile(
-    rb"(?:\xef\xbb\xbf|\s)*(?:<\?xml\s[^>]*>)?(?P<before>(?:\s|<!--.*?-->|<\?.*?\?>)*+)"
-    rb"""(?P<doctype><!DOCTYPE(?:"[^"]*"|'[^']*'|[^[>])*+(?:\[(?:<!--.*?-->|"[^"]*"|'[^']*'|[^]])*+\]\s*)?>)?""",
-    re.DOTALL,
-)
 
 
 @dataclass(frozen=True)
@@ -86,11 +81,10 @@ def _record(path: str, shown: str, files: dict[str, str], job: Job, changes: Cou
             content = opened.readall()
         check_size(shown, size := size + len(content), job.limits.record_size)
         text = in_utf8(content, job, os.path.join(shown, file), changes)
-        head = _HEAD.match(text)
-        assert head
+        head = prolog_of(text)
         # A record can have one DTD. Another stays where it is, and the scanner refuses it.
         doctype = doctype or head["doctype"] or b""
-        body = text[head.end() if head["doctype"] in (None, doctype) else head.start("doctype") :]
+        body = text[head.start("after") if head["doctype"] in (None, doctype) else head.start("doctype") :]
         parts.append(b'<file name="%s">%s%s</file>' % (_attribute(pattern), head["before"], body))
     beside = Beside(path if doctype else None, job.dtd)
     return MemorySource(shown, None, b"".join([doctype, *parts, b"</folder>"]), size, changes, beside)

@@ -142,7 +142,10 @@ class Transaction:
             return 0
         try:
             with self._connection.savepoint():
-                write(documents)
+                try:
+                    write(documents)
+                except (UnicodeError, OverflowError) as error:  # of metadata, on its way to the database
+                    raise RefusedError(str(error), reason=str(error)) from None
             return len(documents)
         except RefusedError as error:
             if len(documents) == 1:

@@ -155,6 +155,7 @@ def test_several_ancestors_are_kept(load, stored):
     [
         (b'<?xml version="1.0" encoding="UTF-8"?>\r\n<!--c-->\r\n<a  b="1"/>\r\n', None),
         (b"\xef\xbb\xbf<a>\xc3\xa9</a>", None),
+        (b"<!--<!DOCTYPE a>--><a/>", None),
         (b'\n<?xml version="1.0"?>\n<a/>', "<a/>"),
         (b'<?xml version="1.0" encoding="latin1"?>\n<?p i?><a>\xe9</a>', "<?p i?><a>é</a>"),
         ('<?xml version="1.0" encoding="UTF-16"?><a>é</a>'.encode("utf-16"), "<a>é</a>"),

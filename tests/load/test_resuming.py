@@ -1,5 +1,6 @@
 """Stops, kills, restarts and rivals. In the end every record is there once, and the counts add up."""
 
+import bz2
 import gzip
 import json
 import os
@@ -69,7 +70,7 @@ def finished(process):
     return messages
 
 
-@pytest.mark.parametrize("packing", ["plain", "gzip", "small files", "zip"])
+@pytest.mark.parametrize("packing", ["plain", "gzip", "bzip2", "small files", "zip"])
 def test_a_stopped_load_carries_on_without_scanning_again(load, stored, write, tmp_path, monkeypatch, packing):
     pieces = {f"in/{start:05}.xml": document(RECORDS[start : start + 100]) for start in range(0, COUNT, 100)}
     if packing == "small files":
@@ -80,7 +81,7 @@ def test_a_stopped_load_carries_on_without_scanning_again(load, stored, write, t
             for member in list(pieces)[60:]:
                 archive.writestr(member, pieces[member])
     else:
-        name = write(gzip.compress(document().encode()) if packing == "gzip" else document())
+        name = write({"plain": bytes, "gzip": gzip.compress, "bzip2": bz2.compress}[packing](document().encode()))
     for records in (2000, 4000, 9000):
         with pytest.raises(StopError):
             load(name, on_progress=stop_after(records), **OPTIONS)

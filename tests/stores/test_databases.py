@@ -129,6 +129,7 @@ def test_a_refused_document_leaves_the_others(store, database, sql):
         "a\0",
         "\udcff",
     }
+    assert list(put(store, Document("bad", b"", Metadata(collections=("\udcff",))))) == ["bad"]
     assert store.count() == store.writes().added == 19
 
 

@@ -1,5 +1,6 @@
 """Each file, or member of an archive, as one document."""
 
+import codecs
 import re
 from collections.abc import Iterator
 from contextlib import closing
@@ -15,15 +16,11 @@ from recordreaders.pipelines.loading.settings import LoadSettings
 from recordreaders.pipelines.scan import Scan
 from recordreaders.pipelines.splits import Group, Outcome, Reject, Task
 from recordreaders.sources.memory import MemorySource, in_memory
+from recordreaders.sources.prolog import MISCELLANY, prolog_of
 from recordreaders.sources.source import Source, label
 from recordreaders.stores.document import Document
 
-_MISCELLANY = re.compile(rb"<!--.*?-->|<\?(?!xml\s).*?\?>", re.DOTALL)
-_LITERALS = rb"""<!--.*?-->|<\?.*?\?>|"[^"]*"|'[^']*'"""
-_DOCTYPE = re.compile(rb"<!DOCTYPE(?>%s|[^[>])*+(?:\[(?>%s|[^]])*+\]\s*)?>" % (_LITERALS, _LITERALS), re.DOTALL)
-_PROLOG = re.compile(rb"(?>%s|%s|[^<])*+" % (_DOCTYPE.pattern, rb"<!--.*?-->|<\?.*?\?>"), re.DOTALL)
-_MARKUP = re.compile(rb"""<!--.*?-->|<\?.*?\?>|<!\[CDATA\[.*?]]>|<(?>"[^"]*"|'[^']*'|[^>])*+>""", re.DOTALL)
-_DECLARATION = re.compile(rb"""(?:\xef\xbb\xbf|\s)*(<\?xml\s[^>]*>)?""")
+_MARKUP = re.compile(rb"""%s|<!\[CDATA\[.*?]]>|<(?:"[^"]*"|'[^']*'|[^>])*+>""" % MISCELLANY, re.DOTALL)
 _OTHER_ENCODING = re.compile(rb"""encoding\s*=\s*["'](?!(?i:utf-8)["'])""")
 
 
@@ -85,28 +82,22 @@ class WholeFiles:
             raise DataError(f"it has {count:,} root elements", "Load its records with --record.", label(source))
         if not roots:
             return None
-        prolog, head = _match(_PROLOG, text), _match(_DECLARATION, text)
-        before = _DOCTYPE.sub(b"", prolog[0]) if b"<!DOCTYPE" in prolog[0] else prolog[0]
-        if before == prolog[0] and not self.settings.default_namespace:
-            is_true = (
-                head[1] and not _OTHER_ENCODING.search(head[1]) and text[: head.start(1)] in (b"", b"\xef\xbb\xbf")
-            )
-            return text if is_true or not head[1] else text[head.end() :].lstrip()
+        prolog = prolog_of(text)
+        if not (prolog["doctype"] or self.settings.default_namespace):
+            is_misplaced = prolog["blank"] not in (b"", codecs.BOM_UTF8)
+            is_false = prolog["declaration"] and (is_misplaced or _OTHER_ENCODING.search(prolog["declaration"]))
+            return text[prolog.start("before") :].lstrip() if is_false else text
         root: bytes = roots[0].encode()
         if self.settings.default_namespace:
             root = tags.with_default_namespace(root, self.settings.default_namespace)
-        return b"\n".join([*_MISCELLANY.findall(before), root, *_after_root(text, prolog.end())])
-
-
-def _match(pattern: re.Pattern[bytes], text: bytes) -> re.Match[bytes]:
-    found = pattern.match(text)
-    assert found
-    return found
+        return b"\n".join(
+            [*_MARKUP.findall(prolog["before"] + prolog["after"]), root, *_after_root(text, prolog.end())]
+        )
 
 
 def _after_root(text: bytes, start: int) -> list[bytes]:
     trailing: list[bytes] = []
-    if text[-200:].rstrip().endswith((b"-->", b"?>")):
+    if text.rstrip().endswith((b"-->", b"?>")):
         for found in _MARKUP.finditer(text, start):
             trailing = [*trailing, found[0]] if found[0].startswith((b"<!--", b"<?")) else []
     return trailing
