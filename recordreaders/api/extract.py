@@ -1,13 +1,14 @@
 """Reading into files and tables."""
 
-import os
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from typing import Unpack, cast
 
 import msgspec
 
+from recordreaders import __version__
 from recordreaders.api.options import Options, Path, job_from, setting_for
+from recordreaders.api.output_options import take_output
 from recordreaders.errors import JobError, quoted, suggest
 from recordreaders.model.job import Job, arrow_schema
 from recordreaders.pipelines import extract as pipeline
@@ -16,7 +17,6 @@ from recordreaders.pipelines.summary import Summary
 from recordreaders.schema.tables import Layout
 from recordreaders.sinks.folder import FolderSink, stored_jobs
 from recordreaders.sinks.outputs import Output, open_sink
-from recordreaders.sinks.sink import Mode
 from recordreaders.sinks.sql.addresses import is_postgres, without_password
 from recordreaders.sources.inputs import Inputs
 from recordreaders.sources.urls import without_secrets
@@ -42,27 +42,11 @@ def extract(
     **options: Unpack[Options],
 ) -> Summary:
     """Write the rows to a file, to a folder of parts (its name ends in `/`), to a database, or to stdout."""
-    chosen: dict[Mode, bool] = {"overwrite": overwrite, "append": append, "overwrite_partitions": overwrite_partitions}
-    modes = [mode for mode, is_chosen in chosen.items() if is_chosen] or ["create"]
-    if len(modes) > 1:
-        raise JobError(f"{' and '.join(modes)} exclude each other", "Choose one.")
-    target = None if output in (None, "-") else os.fspath(output or "")
-    if isinstance(output, os.PathLike) and os.path.isdir(output):  # a Path cannot keep a slash at its end
-        target = f"{target}/"
-    partitions = [partition_by] if isinstance(partition_by, str) else list(partition_by)
-    wanted = Output(
-        target,
-        format,
-        compression,
-        escape,
-        null,
-        header,
-        partitions,
-        modes[0],
-        table,
-        [key] if isinstance(key, str) else list(key),
-        timezone,
-    )
+    spelling = {"format": format, "compression": compression, "escape": escape, "null": null, "header": header}
+    placing = {"partition_by": partition_by, "table": table, "key": key, "timezone": timezone}
+    modes = {"overwrite": overwrite, "append": append, "overwrite_partitions": overwrite_partitions}
+    wanted = take_output(output, {**spelling, **placing, **modes})
+    target = wanted.target
     is_jdbc = bool(target and target.startswith("jdbc:"))
     wanted.resolved_format()
     if is_jdbc:
@@ -97,7 +81,7 @@ def extract(
             sink = stack.enter_context(closing(open_sink(wanted, layout, setting.engine.helpers)))
             stack.callback(setting.engine.settle)
             if isinstance(sink, FolderSink):
-                sink.describe(complete)
+                sink.describe(complete, __version__)
             summary = pipeline.extract(jobs, setting, layout, sink, must_match)
     summary.output, summary.notes = target and without_secrets(without_password(target)), notes + summary.notes
     return summary

@@ -15,7 +15,6 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from recordreaders import __version__
 from recordreaders.errors import DataError
 from recordreaders.model.job import Job
 from recordreaders.model.sizes import MB
@@ -38,7 +37,7 @@ _IN_A_RECEIPT = {
 def fingerprint(jobs: Mapping[str, Job], setting: Setting) -> str | None:
     """Of all that decides the rows. None if an input could change unnoticed."""
     dtds = [os.stat(job.dtd).st_mtime_ns for job in jobs.values() if job.dtd and os.path.exists(job.dtd)]
-    digest = hashlib.sha256(ascii((__version__, jobs, dtds, setting.split_size, not setting.policy.rejects)).encode())
+    digest = hashlib.sha256(ascii((jobs, dtds, setting.split_size, not setting.policy.rejects)).encode())
     for one in setting.inputs:
         if not one.can_be_reread or (version := getattr(one, "version", None)) is None:
             return None

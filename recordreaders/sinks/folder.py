@@ -62,7 +62,8 @@ class FolderSink(Sink):
         self._parts = list[Part]()
         self.keeps_finished = False  # for a later run, if this one does not commit
 
-    def describe(self, jobs: Mapping[str, Job]) -> None:
+    def describe(self, jobs: Mapping[str, Job], version: str) -> None:
+        self._manifest.written_by = version
         self._manifest.jobs = {
             name: Job(record=job.record, fields=job.fields, namespaces=job.namespaces) for name, job in jobs.items()
         }

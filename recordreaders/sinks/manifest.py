@@ -12,6 +12,7 @@ VERSION = 1
 
 class Manifest(msgspec.Struct, kw_only=True):
     recordreaders: int = VERSION  # the version of this layout
+    written_by: str = ""  # the product's version: no other resumes its work
     format: str
     partition_by: list[str]
     columns: dict[str, dict[str, str]]  # by table: each column's Arrow type

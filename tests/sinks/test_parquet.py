@@ -101,7 +101,6 @@ def test_append_and_overwrite_partitions(write, tmp_path):
     assert numbers(out) == [1, 2, 4, 5, 10, 11]
 
 
-@pytest.mark.xfail(strict=True)
 def test_inferred_rows_conform_to_the_stored_schema_where_they_fit(write, tmp_path):
     out = f"{tmp_path}/out/"
     recordreaders.extract(write('<d><r n="1" c="007"><a>x</a><a>y</a></r><r n="2" f="1.5"/></d>'), out, record="r")

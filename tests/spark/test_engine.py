@@ -1,4 +1,6 @@
 import os
+import time
+from array import array
 
 import pytest
 
@@ -26,3 +28,27 @@ def test_an_error_waits_until_the_results_before_it_are_read(spark):
     assert (list(first), next(second), list(third)) == ([0], 1, [2])
     with pytest.raises(DataError, match=r"a.xml, line 2 \(byte 7\): bad"):
         next(second)
+
+
+def test_an_index_that_all_tasks_hold_is_sent_once(spark):
+    from recordreaders.engines.spark.shipping import packed
+
+    index = array("q", range(100_000))
+    assert len(packed((1, index), {})) < 100
+    with open_engine(spark, None) as engine:
+        done = engine.map(lambda task: [task[1][task[0]]], [(place, index) for place in (5, 99_999)])
+        assert [list(results) for _, results in done] == [[5], [99_999]]
+
+
+def test_many_waves_keep_their_order_and_a_cap_holds(spark):
+    with open_engine(spark, 1) as engine:
+        done = [(task, *results) for task, results in engine.map(lambda task: [(-task, os.getpid())], range(1000))]
+    assert [(task, negated) for task, (negated, _) in done] == [(task, -task) for task in range(1000)]
+    assert len({process for _, (_, process) in done[:256]}) == 1
+
+
+def test_work_that_is_given_up_is_cancelled(spark):
+    started = time.monotonic()
+    with open_engine(spark, 2) as engine:
+        next(engine.map(lambda task: [time.sleep(600 * (task >= 256))], range(300)))
+    assert time.monotonic() - started < 300

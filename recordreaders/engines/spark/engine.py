@@ -11,12 +11,13 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
+from dataclasses import replace
 
 from py4j.protocol import Py4JError
 from pyspark.sql import SparkSession
 
 from recordreaders.engines.spark.session import explained_failures
-from recordreaders.engines.spark.shipping import Runner, packed, unpacked
+from recordreaders.engines.spark.shipping import Common, Runner, packed, unpacked
 from recordreaders.errors import JobError
 from recordreaders.model.sizes import MB
 from recordreaders.pipelines.engine import Result, Work
@@ -78,17 +79,23 @@ class SparkEngine:
         worth = sum(min(getattr(task, "size", _WORTH_A_SPARK_TASK) / _WORTH_A_SPARK_TASK, 1) for task in tasks)
         count = min(len(tasks), self._cap or max(math.ceil(worth), self.workers))
         edges = [len(tasks) * number // count for number in range(count + 1)]
-        bundles = [packed(tasks[start:end]) for start, end in itertools.pairwise(edges)]
+        common = Common()
+        bundles = [packed(tasks[start:end], common) for start, end in itertools.pairwise(edges)]
         tag = f"recordreaders-{os.urandom(6).hex()}"
-        job = self._submitters.submit(self._collect, runner, bundles, tag)
+        job = self._submitters.submit(self._collect, runner, bundles, common, tag)
         self._running[job] = tag
         return job
 
-    def _collect(self, runner: Runner, bundles: list[bytes], tag: str) -> list[bytes]:
+    def _collect(self, runner: Runner, bundles: list[bytes], common: Common, tag: str) -> list[bytes]:
         self._context.clearJobTags()
         self._context.addJobTag(tag)
         self._context.setJobDescription("recordreaders")
-        return self._context.parallelize(bundles, len(bundles)).map(runner).collect()
+        runner = replace(runner, common=self._context.broadcast(common)) if common else runner
+        try:
+            return self._context.parallelize(bundles, len(bundles)).map(runner).collect()
+        finally:
+            if runner.common:
+                runner.common.destroy()
 
     def _cancel(self, jobs: list[Future[list[bytes]]]) -> None:
         for job in reversed(jobs):

@@ -9,7 +9,7 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.pandas.types import from_arrow_schema
 from pyspark.sql.types import StructType
 
-from recordreaders.engines.spark.shipping import environment, packed, s3_variables, unpacked
+from recordreaders.engines.spark.shipping import Common, environment, packed, s3_variables, unpacked
 from recordreaders.pipelines.boundaries import Share
 
 
@@ -26,18 +26,20 @@ def frame_of(
     most_partitions: int | None = None,
 ) -> DataFrame:
     """With a partition for each share, in their order. A task unpacks only its own."""
-    reader = _Reader(session.sparkContext.broadcast([packed(share) for share in shares]), rows)
+    common = Common()
+    reader = _Reader(session.sparkContext.broadcast(([packed(share, common) for share in shares], common)), rows)
     numbers = session.range(len(shares), numPartitions=max(min(len(shares), most_partitions or len(shares)), 1))
     return numbers.mapInArrow(reader.batches, spark_schema(schema))
 
 
 @dataclass(frozen=True)
 class _Reader:
-    shares: Broadcast[list[bytes]]
+    shares: Broadcast[tuple[list[bytes], Common]]
     rows: Callable[[Share], Iterable[pa.RecordBatch]]
     variables: dict[str, str] = field(default_factory=s3_variables, repr=False)
 
     def batches(self, numbers: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+        shares, common = self.shares.value
         with environment(self.variables):
             for number in [number for batch in numbers for number in batch[0].to_pylist()]:
-                yield from (rows for rows in self.rows(unpacked(self.shares.value[number])) if rows.num_rows)
+                yield from (rows for rows in self.rows(unpacked(shares[number], common)) if rows.num_rows)

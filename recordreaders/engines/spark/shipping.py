@@ -1,14 +1,16 @@
 """What goes to an executor with a task, and what comes back."""
 
+import io
 import os
 import pickle
 import zlib
+from array import array
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
-from pyspark import TaskContext, cloudpickle
+from pyspark import Broadcast, TaskContext, cloudpickle
 
 from recordreaders.errors import DataError, Error, JobError
 from recordreaders.pipelines.engine import Result
@@ -19,15 +21,42 @@ _S3_VARIABLES = (
     "AWS_ACCESS_KEY_ID AWS_SECRET_ACCESS_KEY AWS_SESSION_TOKEN AWS_REGION AWS_DEFAULT_REGION"
     " AWS_ENDPOINT_URL AWS_ENDPOINT_URL_S3 AWS_EC2_METADATA_DISABLED"
 ).split()
+_LARGE_ARRAY = 256
+
+# Large arrays that are taken out of tasks, to be sent once: all splits of a bzip2 file hold its index.
+Common = dict[int, Any]
 
 
-def packed(value: object) -> bytes:
+class _Packer(cloudpickle.CloudPickler):
+    common: Common
+
+    def persistent_id(self, part: object) -> int | None:
+        if type(part) is not array or len(part) < _LARGE_ARRAY:
+            return None
+        self.common[id(part)] = part
+        return id(part)
+
+
+class _Unpacker(pickle.Unpickler):
+    common: Common
+
+    def persistent_load(self, key: int) -> object:
+        return self.common[key]
+
+
+def packed(value: object, common: Common | None = None) -> bytes:
     """Also what a job file defines, which the executors cannot import."""
-    return zlib.compress(cloudpickle.dumps(value), 1)  # type: ignore[no-untyped-call]
+    kind: Any = cloudpickle.CloudPickler if common is None else _Packer
+    packer = kind(data := io.BytesIO())
+    packer.common = common
+    packer.dump(value)
+    return zlib.compress(data.getvalue(), 1)
 
 
-def unpacked(data: bytes) -> Any:
-    return pickle.loads(zlib.decompress(data))
+def unpacked(data: bytes, common: Common | None = None) -> Any:
+    unpacker = _Unpacker(io.BytesIO(zlib.decompress(data)))
+    unpacker.common = common or {}
+    return unpacker.load()
 
 
 def s3_variables() -> dict[str, str]:
@@ -53,12 +82,14 @@ class Runner:
 
     run: bytes
     attempts: int
+    common: Broadcast[Common] | None = None
     variables: dict[str, str] = field(default_factory=s3_variables, repr=False)
 
     def __call__(self, bundle: bytes) -> bytes:
         with environment(self.variables):
             run = unpacked(self.run)
-            return packed([self._finish(run, task) for task in unpacked(bundle)])
+            tasks = unpacked(bundle, self.common.value if self.common else None)
+            return packed([self._finish(run, task) for task in tasks])
 
     def _finish(self, run: Callable[[Any], Iterable[Result]], task: object) -> Finished[Result]:
         finished, context = Finished.of(lambda: run(task)), TaskContext.get()
