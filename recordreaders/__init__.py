@@ -9,13 +9,21 @@ from recordreaders.errors import JobError as JobError
 from recordreaders.errors import StorageError as StorageError
 
 if TYPE_CHECKING:
+    from recordreaders.api.documents import get as get
+    from recordreaders.api.documents import query as query
+    from recordreaders.api.documents import uris as uris
     from recordreaders.api.extract import extract as extract
     from recordreaders.api.inspect import Inspection as Inspection
     from recordreaders.api.inspect import inspect as inspect
+    from recordreaders.api.load import LoadSummary as LoadSummary
+    from recordreaders.api.load import load as load
     from recordreaders.api.read import Record as Record
     from recordreaders.api.read import read as read
     from recordreaders.api.read import records as records
     from recordreaders.api.read import rows as rows
+    from recordreaders.api.split import split as split
+    from recordreaders.api.streaming import StreamingJob as StreamingJob
+    from recordreaders.cli.launching import launch as launch
     from recordreaders.model.structs import At as At
     from recordreaders.pipelines.summary import Summary as Summary
 

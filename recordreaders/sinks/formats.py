@@ -97,7 +97,7 @@ class Encoder(Protocol):
 
     def encode(self, rows: pa.Table) -> Any: ...
 
-    def body(self, encoded: Any) -> pa.Buffer | bytes: ...
+    def body(self, encoded: Any) -> bytes | list[bytes]: ...
 
     def tail(self) -> bytes: ...
 
@@ -141,8 +141,9 @@ class RowWriter:
         else:
             self._append(self._encoder.body(self._encoder.encode(rows)))
 
-    def _append(self, data: pa.Buffer | bytes) -> None:
+    def _append(self, data: bytes | list[bytes]) -> None:
         if not self._has_head:
             self._has_head = True
             self._stream.write(self._encoder.head())
-        self._stream.write(data)
+        for chunk in data if isinstance(data, list) else [data]:
+            self._stream.write(chunk)

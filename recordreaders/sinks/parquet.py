@@ -4,6 +4,9 @@ pyarrow encodes a file's row groups one after another, which takes longer than s
 a file of its own, in memory, and their pages are joined under one footer.
 """
 
+import io
+from typing import Any
+
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -20,6 +23,20 @@ _GROUP_COLUMNS, _GROUP_OFFSET, _GROUP_ORDINAL = 1, 5, 7
 _CHUNK_METADATA, _CHUNK_OFFSETS, _METADATA_OFFSETS = 3, (2, 4, 6), (9, 10, 11, 14)
 
 
+class _Writes(io.RawIOBase):
+    """Keeps each write as it is. One growing buffer would be copied, and its pages cleared, again and again."""
+
+    def __init__(self) -> None:
+        self.chunks: list[bytes] = []
+
+    def writable(self) -> bool:
+        return True
+
+    def write(self, data: Any) -> int:
+        self.chunks.append(bytes(data))
+        return len(self.chunks[-1])
+
+
 class ParquetEncoder:
     group_bytes = 32 * MB
     group_rows = 1 << 20
@@ -32,8 +49,8 @@ class ParquetEncoder:
     def head(self) -> bytes:
         return _MAGIC
 
-    def encode(self, rows: pa.Table) -> pa.Buffer:
-        encoded = pa.BufferOutputStream()
+    def encode(self, rows: pa.Table) -> list[bytes]:
+        encoded = _Writes()
         # A dictionary halves the speed, and pays only where values repeat.
         repeating = [name for name in rows.column_names if _repeats(rows[name])] if rows.nbytes > MB else []
         pq.write_table(
@@ -43,18 +60,21 @@ class ParquetEncoder:
             compression=self._compression,
             use_dictionary=repeating or False,
         )
-        return encoded.getvalue()
+        return encoded.chunks
 
-    def body(self, encoded: pa.Buffer) -> pa.Buffer:
-        footer_start = encoded.size - 8 - int.from_bytes(encoded[-8:-4], "little")
-        self._tails.append((encoded[footer_start:].to_pybytes(), self._written))
-        self._written += footer_start - len(_MAGIC)
-        return encoded[len(_MAGIC) : footer_start]
+    def body(self, encoded: list[bytes]) -> list[bytes]:
+        magic, *pages = encoded
+        tail = b""
+        while len(tail) < 8 or len(tail) < 8 + int.from_bytes(tail[-8:-4], "little"):
+            tail = pages.pop() + tail
+        assert magic == _MAGIC and len(tail) == 8 + int.from_bytes(tail[-8:-4], "little")
+        self._tails.append((tail, self._written))
+        self._written += sum(map(len, pages))
+        return pages
 
     def tail(self) -> bytes:
         if not self._tails:
-            empty = self.encode(pa.Table.from_batches([], self._schema))
-            return bytes(empty[len(_MAGIC) :].to_pybytes())
+            return b"".join(self.encode(pa.Table.from_batches([], self._schema))[1:])
         if len(self._tails) == 1:
             return self._tails[0][0]
         groups, rows = [], 0
