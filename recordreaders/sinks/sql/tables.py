@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -15,7 +15,7 @@ from recordreaders.schema.tables import Layout
 from recordreaders.sinks.sink import Mode, Sink
 from recordreaders.sinks.spelling import as_text, flat_columns
 from recordreaders.sinks.sql.addresses import is_postgres
-from recordreaders.sinks.sql.connection import connect
+from recordreaders.sinks.sql.connection import RefusedError, connect
 from recordreaders.sinks.sql.dialect import Dialect, can_take, listed, quote
 from recordreaders.sinks.sql.targets import Target, targets_for
 
@@ -55,6 +55,18 @@ class SqlSink(Sink):
             rows = rows.filter(pc.invert(pc.is_in(rows[0], self._overtaken)))
         if rows.num_rows:
             self._dialect.insert(target.qualified, target.columns, rows)
+
+    def attempt(self, batches: Iterable[tuple[str, pa.RecordBatch]]) -> str | None:
+        """Writes the rows of some records, all or none. Returns why the database refuses them, if it does."""
+        counts = self.rows.copy()
+        try:
+            with self._dialect.connection.savepoint():
+                for table, batch in batches:
+                    self.write(table, batch)
+        except RefusedError as error:
+            self.rows, self._staged = counts, None
+            return f"the database refuses it: {error.reason}"
+        return None
 
     def staging(self, is_local: bool) -> None:
         if not is_local:
