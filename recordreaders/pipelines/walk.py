@@ -8,10 +8,11 @@ from recordreaders.errors import DataError
 from recordreaders.model.sizes import KB, MB
 from recordreaders.pipelines.searching import find_resumption, record_names, start_tag
 from recordreaders.pipelines.splits import Boundary, Outcome, Reject
-from recordreaders.scan.feeder import NEVER, Feeder, Piece
+from recordreaders.scan.feeder import EXCERPT, NEVER, Feeder, Piece
 from recordreaders.scan.harvest import Harvester
 from recordreaders.sources.source import Source, Text, label, read_range
 
+_SMALLEST_PIECE, _LARGEST_PIECE = 2 * MB, 8 * MB
 _MARGIN = 16 * KB  # read past a split's end, in the hope that its last record ends there
 _OVERRUN = 4 * MB  # a split that finds no record this far past its end stops anywhere
 _RISK = 64 * MB  # the most that is read for one record on a guess
@@ -31,7 +32,7 @@ class Walk:
         self._harvester, self._feeder, self._is_lenient = harvester, feeder, is_lenient
         self._names = record_names(harvester.job)
         # Wide rows have more to do for each batch, and so get larger ones.
-        self.piece_size = min(max(feeder.program.column_count * 64 * KB, 2 * MB), 8 * MB)
+        self.piece_size = min(max(feeder.program.column_count * 64 * KB, _SMALLEST_PIECE), _LARGEST_PIECE)
         self._outcome = Outcome(table)
         self._doomed: deque[tuple[int, DataError]] = deque()
         self._is_full = self._is_first_batch = self.has_failed = False
@@ -111,6 +112,12 @@ class Walk:
                 piece, position, is_last, (pause + shift, self._anchor_stop + shift, self._anchor_depth)
             )
             offset = scanner.position - shift
+            if (
+                status not in ("end", "stop", "too_large")
+                and not is_last
+                and scanner.status_position + EXCERPT > piece.end
+            ):
+                status = "more"  # so that the message quotes the same text, wherever the piece ends
             if status == "stop" and offset < record_stop and self._doomed and self._doomed[0][0] == offset:
                 status, feeder.fault = "doomed", self._doomed[0][1]
             if status in ("end", "more", "stop"):

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from recordreaders.scan.doctype import Doctype, ReadBeside
 
 NEVER = 1 << 62
+EXCERPT = 200  # bytes that a message may quote
 _FIRST_POSITION = 8
 _PADDING = 256  # the most that marking adds to a piece
 _SPARE = 256 * KB  # for records that lxml has expanded
@@ -194,7 +195,7 @@ class Feeder:
             return at if self._expand(piece, scanner.position, at) else None
         else:
             unclosed = scanner.unclosed()
-            ahead = scanner.buffer[at : min(at + 200, end)]
+            ahead = scanner.buffer[at : min(at + EXCERPT, end)]
             raise explain(status, ahead, unclosed[-1][0].decode() if unclosed else None, self.program.limits)
         return scanner.position
 
@@ -240,10 +241,9 @@ class Feeder:
             self.scanner.move_to(start)
             self.lacks_room = True
             return False
-        if status != "more":
+        if self.scanner.position != expansion.end:
             self.scanner.move_to(start)
-            assert self.fault
-            raise self.fault
+            raise self.fault if status != "more" and self.fault else explain("bad_markup", expanded[-20:], None, limits)
         return True
 
     def locate(self, start: int, end: int) -> tuple[Piece, int, int]:

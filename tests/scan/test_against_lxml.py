@@ -8,6 +8,7 @@ from support import oracle
 from support.documents import Author
 
 import recordreaders
+from recordreaders.pipelines import walk
 
 ROUNDS = int(os.environ.get("RECORDREADERS_ROUNDS", "1"))
 NAMESPACES = {"q": "urn:q"}
@@ -36,6 +37,17 @@ FIELDS["xml"] = {"path": ".", "type": "xml"}
 FIELDS["structs"] = {"path": ".//a", "list": True, "fields": {"name": "local-name()", "b": FIELDS[".//a//b"]}}
 
 
+@pytest.fixture
+def cut_small(monkeypatch):
+    """Has the scanner fed in pieces of a few bytes, and splits give up soon, as happens to large inputs."""
+
+    def cut_small(rng):
+        for name in ("_LARGEST_PIECE", "_MARGIN", "_OVERRUN", "_RISK"):
+            monkeypatch.setattr(walk, name, rng.choice([rng.randint(1, 30), rng.randint(30, 300), 100_000]))
+
+    return cut_small
+
+
 def texts(element, xpath):
     return [node if isinstance(node, str) else node.xpath("string()") for node in element.xpath(xpath)]
 
@@ -62,12 +74,13 @@ def comparable(rows, has_dtd):
 
 
 @pytest.mark.parametrize("group", range(4))
-def test_generated_documents_cut_anywhere_equal_lxml(group, scanner, write):
+def test_generated_documents_cut_anywhere_equal_lxml(group, scanner, cut_small, write):
     for seed in range(group, (240 if scanner == "compiled" else 12) * ROUNDS, 4):
         author = Author(seed)
         document = author.document()
         expected, path = comparable(expected_rows(document), author.with_dtd), write(document)
         for size in (len(document), author.rng.randint(1, 40), author.rng.randint(40, 400)):
+            cut_small(author.rng)
             source = io.BytesIO(document) if author.rng.random() < 0.3 else path
             rows = our_rows(source, split_size=size, workers=author.rng.randint(1, 3))
             assert comparable(rows, author.with_dtd) == expected, (seed, size)
@@ -81,7 +94,7 @@ def is_a_leniency(document, error):
 
 
 @pytest.mark.parametrize("group", range(4))
-def test_mutated_documents_are_refused_where_lxml_refuses_them(group, scanner, write):
+def test_mutated_documents_are_refused_where_lxml_refuses_them(group, scanner, cut_small, write):
     refused = 0
     for seed in range(group, (2400 if scanner == "compiled" else 100) * ROUNDS, 4):
         author = Author(seed, with_dtd=False)
@@ -90,6 +103,7 @@ def test_mutated_documents_are_refused_where_lxml_refuses_them(group, scanner, w
             continue  # libxml2 lets odd versions and encodings pass
         results = []
         for size in (len(document), author.rng.randint(10, 200)):
+            cut_small(author.rng)
             try:
                 rows = recordreaders.read(write(document), record="/*/*", fields={"v": "."}, split_size=size, workers=1)
                 results.append(rows.read_all()["v"].to_pylist())
@@ -105,12 +119,13 @@ def test_mutated_documents_are_refused_where_lxml_refuses_them(group, scanner, w
 
 
 @pytest.mark.parametrize("group", range(2))
-def test_rejects_are_the_same_at_every_split_size(group, scanner, write, tmp_path):
+def test_rejects_are_the_same_at_every_split_size(group, scanner, cut_small, write, tmp_path):
     for seed in range(group, (500 if scanner == "compiled" else 16) * ROUNDS, 2):
         author = Author(seed)
         document = author.mutated(author.document())
         results = []
         for size in (len(document), author.rng.randint(5, 60), author.rng.randint(60, 300)):
+            cut_small(author.rng)
             options = {"split_size": size, "workers": author.rng.randint(1, 2), "rejects": tmp_path / "rejects"}
             try:
                 rows = recordreaders.read(write(document), record="r", fields={"v": ".", "k": "../@k"}, **options)
