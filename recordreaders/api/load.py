@@ -79,6 +79,8 @@ def load(
     job = _reading_job(job, settings)
     with ExitStack() as stack:
         found = _inputs(named, job, settings, notes)
+        if len(found) == 1 and settings.takes_whole_files and settings.format == "xml" and "id" not in own:
+            notes.append("a file is one document; --record or --id makes one of each record in it")
         is_jdbc = store_name.startswith("jdbc:")
         store = None if is_jdbc else stack.enter_context(open_database(store_name, may_create=True))
         setting = stack.enter_context(setting_for(named, job, given, (store_name,), found))

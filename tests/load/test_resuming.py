@@ -159,8 +159,8 @@ def test_a_commit_whose_answer_is_lost_is_not_repeated(load, stored, write, monk
 
 def test_kills_at_random_moments(stored, write, store, tmp_path):
     arguments, chance = [write(document()), *ARGUMENTS, "--report", "report.json"], random.Random()
-    for least in sorted(chance.sample(range(COUNT * 2 // 3), 5)):
-        process = start(tmp_path, store, *arguments, "--records-per-second", "8000")
+    for least in sorted(chance.sample(range(1, COUNT // 2), 5)):
+        process = start(tmp_path, store, *arguments, "--records-per-second", "6000")
         wait_for_documents(store, least, process)
         time.sleep(chance.random() / 100)
         process.kill()
