@@ -5,11 +5,16 @@ import os
 from recordreaders.errors import JobError, missing_extra, quoted
 from recordreaders.sinks.sql.addresses import is_database, is_postgres, without_password
 from recordreaders.stores.database import DatabaseStore
+from recordreaders.stores.files import is_files
 from recordreaders.stores.store import Store
 
 
 def open_store(address: str | os.PathLike[str]) -> Store:
     """Any store that exists, for reading."""
+    if is_files(os.fspath(address)):
+        from recordreaders.stores.files.opening import open_files
+
+        return open_files(os.fspath(address))
     return open_database(address)
 
 

@@ -9,9 +9,10 @@ import shutil
 import struct
 import tempfile
 from collections.abc import Iterator
+from contextlib import closing
 from typing import BinaryIO, NamedTuple
 
-from isal import igzip_lib, isal_zlib
+from isal import isal_zlib
 
 from recordreaders.errors import DataError, StorageError
 
@@ -49,7 +50,7 @@ class Packed(NamedTuple):
             content = self.data if is_stored else isal_zlib.decompressobj(-15).decompress(self.data, self.size + 1)
             if len(content) == self.size and isal_zlib.crc32(content) == self.checksum:
                 return content
-        except (igzip_lib.IsalError, OverflowError):
+        except (isal_zlib.error, OverflowError):  # type: ignore[misc]
             pass
         raise _damaged()
 
@@ -178,7 +179,7 @@ class ZipWriter:
         self.close()
 
     def close(self) -> None:
-        with self._directory:
+        with closing(self._directory):
             self._file.close()
 
 

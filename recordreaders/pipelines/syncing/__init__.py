@@ -1,0 +1,1 @@
+"""Copying documents from one store to another."""

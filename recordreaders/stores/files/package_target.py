@@ -1,0 +1,189 @@
+"""Writing a package. Tasks stage small zip files; the commit joins them with what stays, and only then renames."""
+
+import hashlib
+import json
+import os
+import shutil
+import zlib
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import closing, suppress
+from functools import lru_cache
+
+from recordreaders.errors import StorageError
+from recordreaders.sinks.storage import unwritable
+from recordreaders.stores.document import Document
+from recordreaders.stores.files.disk_map import DiskMap
+from recordreaders.stores.files.metadata import PROPERTIES_ONLY, Described, Layout, encode
+from recordreaders.stores.files.names import ESCAPED, METADATA, NAKED, entry_name
+from recordreaders.stores.files.package import PackageStore
+from recordreaders.stores.files.parts import LABEL_SIZE, MLCP_NAME, Label, find_parts, label_of, part_name
+from recordreaders.stores.files.store import readable
+from recordreaders.stores.files.target import FileTarget
+from recordreaders.stores.files.zips import ENDING_SIZE, Packed, ZipWriter, room_for
+from recordreaders.stores.target import Slots, Written
+
+_KINDS = {"xml": "XML", "text": "TEXT", "json": "JSON", PROPERTIES_ONLY: "XML"}
+_READY = "ready.json"
+
+
+@lru_cache(maxsize=256)
+def _packed_metadata(described: Described, layout: Layout) -> Packed:
+    return Packed.of(encode(described, layout))
+
+
+def _entries(uri: str, content: Packed, described: Described, layout: Layout) -> list[tuple[str, Packed]]:
+    is_naked = layout == "mlcp" and described.metadata.format == PROPERTIES_ONLY and not content.size
+    name = entry_name(uri)
+    if is_naked and entry_name(f"{uri}x") == f"{uri}x":  # with its suffix, it may end in anything
+        name = uri
+    metadata = _packed_metadata(Described(described.metadata, None if name == uri else uri), layout)
+    if is_naked:
+        return [(name + NAKED, metadata)]
+    return [(name, content), (name + METADATA, metadata)][:: -1 if layout == "mlcp" else 1]
+
+
+class PackageTarget(FileTarget):
+    store: PackageStore
+    _local = ("_held", "_staged", "_deleted")
+
+    def __init__(self, name: str, writes: bool, layout: Layout | None, max_size: int | None) -> None:
+        self._path = os.path.realpath(name)
+        folder, base = os.path.split(self._path)
+        super().__init__(name, PackageStore(name, []), f"{folder}/.{base}.staging")
+        self._staged: list[str] = []
+        self._deleted, self._has_deletions = DiskMap(), False
+        self._held.callback(self._deleted.close)
+        try:
+            if writes:
+                self._lock()
+                self._held.callback(self._remove_if_empty)
+                self._publish()  # for a run that was killed among its renames
+            with readable(name):
+                self.store = PackageStore(name, find_parts(self._path, only_ours=True))
+                label = label_of(self.store.paths[0]) if self.store.paths else None
+        except BaseException:
+            self.close()
+            raise
+        was: Layout = label.layout if label else "mlcp" if MLCP_NAME.search(name) else "xqsync"
+        self._layout, self._max_size = layout or was, max_size or (label.max_size if label else None)
+        self._is_reshaped = (self._layout, self._max_size) != (was, label and label.max_size) or not self.store.paths
+
+    def write(self, documents: Sequence[Document], slots: Slots, keeps_existing: bool) -> Written:
+        """The file is named for what it holds, so that a run after a killed one finds it done."""
+        temporary, digest = self._temporary(), hashlib.sha256()
+        for one in documents:
+            digest.update(ascii((one.uri, one.content_hash, one.metadata)).encode())
+        path = f"{self.staging}/{digest.hexdigest()}.zip"
+        if not os.path.exists(path):
+            with unwritable(self.name), closing(ZipWriter(temporary)) as writer:
+                for one in documents:
+                    for entry in _entries(one.uri, Packed.of(one.content), Described(one.metadata), "xqsync"):
+                        writer.add(*entry)
+                writer.finish()
+                _flush(temporary)
+                os.replace(temporary, path)
+        return Written({}, path)
+
+    def accept(self, receipt: str) -> None:
+        self._staged.append(receipt)
+
+    def delete(self, uris: Sequence[str]) -> int:
+        for uri in uris:
+            self._deleted.put(uri, True)
+            self._has_deletions = True
+        return len(uris)
+
+    def commit(self) -> None:
+        with unwritable(self.name):
+            if self._staged or self._has_deletions or self._is_reshaped:
+                renames = self._join()
+                for final in renames.values():
+                    if os.path.lexists(final) and final not in self.store.paths:
+                        raise StorageError(f"{final} is no part of {self.name}", "Move it away, or use another name.")
+                plan = {
+                    "renames": renames,
+                    "obsolete": [one for one in self.store.paths if one not in renames.values()],
+                }
+                with open(temporary := self._temporary(), "w", encoding="ascii") as file:
+                    json.dump(plan, file)
+                _flush(temporary)
+                os.replace(temporary, f"{self.staging}/{_READY}")
+                self._publish()
+                if list(renames.values()) != [self._path]:
+                    self.notes.append(f"files written: {len(renames):,}, from {next(iter(renames.values()))} on")
+            shutil.rmtree(self.staging)
+
+    def _join(self) -> dict[str, str]:
+        """Returns the name that each file is to have."""
+        parts: list[tuple[ZipWriter, str | None]] = []
+        current: dict[object, ZipWriter] = {}
+        checksum, odd, is_mlcp = 0, Counter[str](), self._layout == "mlcp"
+        limit = (self._max_size or 1 << 63) - ENDING_SIZE - LABEL_SIZE
+
+        def begin(group: object, kind: str | None) -> None:
+            if group in current:
+                current[group].finish(bytes(LABEL_SIZE))
+            current[group] = self._held.enter_context(closing(ZipWriter(self._temporary())))
+            parts.append((current[group], kind))
+
+        with PackageStore(self.name, self._staged) as staged, staged.opened() as new, self.store.opened() as old:
+            for uri, place in self.store.places():
+                if not self._deleted.get(uri):
+                    staged.catalogue.add(uri, (None, place))
+            for uri, place in staged.places():
+                reader, place = (old, place[1]) if place[0] is None else (new, place)
+                content, described = reader.packed(uri, place), reader.described(uri, place)
+                entries = _entries(uri, content, described, self._layout)
+                kind = _KINDS.get(described.metadata.format, "BINARY") if is_mlcp else None
+                # mlcp counts entries in twos, and loses step after a lone one.
+                group = kind, len(entries)
+                if group not in current or current[group].size + sum(room_for(*one) for one in entries) > limit:
+                    begin(group, kind)
+                for name, packed in entries:
+                    current[group].add(name, packed)
+                    checksum = zlib.crc32(name.encode() + packed.checksum.to_bytes(4), checksum)
+                odd[f"URIs that MarkLogic will see under {ESCAPED}/"] += entries[0][0].startswith(f"{ESCAPED}/")
+                odd["empty documents, which XQSync takes for deletions"] += not (content.size or is_mlcp)
+        if not parts:
+            begin(None, "XML" if is_mlcp else None)
+        for writer in current.values():
+            writer.finish(bytes(LABEL_SIZE))
+        for writer, _ in parts:
+            with open(writer.path, "r+b") as file:
+                file.seek(-LABEL_SIZE, os.SEEK_END)
+                file.write(Label(self._layout, self._max_size, len(parts), checksum).encode())
+            _flush(writer.path)
+        self.notes += [f"{what}: {count:,}" for what, count in (+odd).items()]
+        named_kind = found[1] if is_mlcp and (found := MLCP_NAME.search(self._path)) else None
+        if not self._max_size and [kind for _, kind in parts] == [named_kind]:
+            return {parts[0][0].path: self._path}
+        return {writer.path: part_name(self._path, number, kind) for number, (writer, kind) in enumerate(parts)}
+
+    def _publish(self) -> None:
+        folder = os.path.dirname(self._path)
+        with unwritable(self.name):
+            if not os.path.exists(ready := f"{self.staging}/{_READY}"):
+                return
+            with open(ready, encoding="ascii") as file:
+                plan = json.load(file)
+            for staged, final in plan["renames"].items():
+                with suppress(FileNotFoundError):
+                    os.replace(f"{self.staging}/{os.path.basename(staged)}", f"{folder}/{os.path.basename(final)}")
+            _flush(folder)
+            for path in plan["obsolete"]:
+                with suppress(FileNotFoundError):
+                    os.remove(f"{folder}/{os.path.basename(path)}")
+            os.remove(ready)
+
+    def _remove_if_empty(self) -> None:
+        with suppress(OSError):
+            os.rmdir(self.staging)
+
+
+def _flush(path: str) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
