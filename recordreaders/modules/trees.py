@@ -39,7 +39,11 @@ def serialized(root: etree._Element) -> bytes:
     """In UTF-8, with the DOCTYPE and the comments around it if it is its tree's root."""
     if root.getparent() is None and (tree := root.getroottree()).getroot() is root:
         return etree.tostring(tree, encoding="UTF-8", xml_declaration=False)
-    return etree.tostring(root, encoding="UTF-8", xml_declaration=False, with_tail=False)
+    return element_markup(root)
+
+
+def element_markup(element: etree._Element) -> bytes:
+    return etree.tostring(element, encoding="UTF-8", xml_declaration=False, with_tail=False)
 
 
 def with_xml(document: Document, markup: bytes) -> Document:

@@ -1,0 +1,107 @@
+"""Applying a module to a batch of documents, in memory."""
+
+import time
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import msgspec
+
+from recordreaders.errors import DataError, quoted
+from recordreaders.model.sizes import MB
+from recordreaders.modules.module import Module
+from recordreaders.modules.workspace import ModuleError, Workspace
+from recordreaders.pipelines.choosing import Condition
+
+Item = TypeVar("Item")
+_BATCH_BYTES = 4 * MB
+_REMEDY = "Correct the module, or set such documents aside with --rejects FILE. The same command then goes on."
+
+
+class Result(msgspec.Struct):
+    """Of a batch. `verdicts` counts the chosen documents, and `documents` all that were written."""
+
+    verdicts: dict[str, int] = {}
+    documents: dict[str, int] = {}
+    size: int = 0
+    rejects: list[tuple[str, str]] = []  # URI and reason
+    rows: bytes = b""
+
+
+@dataclass(frozen=True)
+class Application:
+    module: Module
+    source: str
+    condition: Condition | None = None
+    has_rejects: bool = False
+    takes_any_uri: bool = False  # Corb's selectors may return keys that name no document
+    seconds_each: float = 0  # in one worker
+    may_write: str = "any"  # or "own" (its document, and new ones), or "none"
+
+    def __call__(
+        self, uris: Sequence[str | None], workspace: Workspace, refused: Mapping[str, str] | None = None
+    ) -> Result:
+        """`refused` says, by URI, which documents the store will not take."""
+        holds = self.condition.compiled() if self.condition else None
+        verdicts, result, values = Counter[str](), Result(), list[tuple[str | None, Any]]()
+        for uri in uris:
+            started = time.monotonic()
+            document = None if uri is None else workspace.get(uri)
+            result.size += len(document.content) if document else 0
+            try:
+                if uri is not None and not (document or self.takes_any_uri):
+                    verdict = "missing"
+                elif holds and not (document and holds(document)):
+                    verdict = "filtered"
+                else:
+                    given = self.module.run(uri, workspace)
+                    self._check(uri, workspace, refused or {})
+                    values += [(uri, value) for value in given]
+                    verdict = "written" if workspace.pending else "unchanged"
+                workspace.keep()
+            except ModuleError as error:
+                if uri is None:
+                    raise DataError(error.reason, "Correct the step, and run the command again.", self.module.name) from None
+                if not self.has_rejects:
+                    raise DataError(error.reason, _REMEDY, f"{self.source}, document {quoted(uri, 500)}") from None
+                workspace.drop()
+                result.rejects.append((uri, error.reason))
+                verdict = "rejected"
+            verdicts[verdict] += uri is not None
+            if self.seconds_each:
+                time.sleep(max(started + self.seconds_each - time.monotonic(), 0))
+        result.verdicts = dict(+verdicts)
+        result.documents = dict(
+            Counter(
+                "deleted" if new is None else "changed" if workspace.read[uri] else "added"
+                for uri, new in workspace.changes().items()
+            )
+        )
+        if values:
+            from recordreaders.pipelines.reprocessing.rows import packed_rows
+
+            result.rows = packed_rows(values)
+        return result
+
+    def _check(self, uri: str | None, workspace: Workspace, refused: Mapping[str, str]) -> None:
+        for changed in workspace.pending:
+            if changed in refused:
+                raise ModuleError(f"the store refuses {quoted(changed, 300)}: {refused[changed]}")
+            if self.may_write == "none":
+                raise ModuleError("the module changes a document, and the source is only read: say where with --to")
+            if self.may_write == "own" and changed != uri and workspace.read[changed]:
+                raise ModuleError(f"the module changes another document, {quoted(changed, 300)}: that needs no --to")
+
+
+def batched(sized: Iterable[tuple[Item, int]], most: int) -> Iterator[list[Item]]:
+    """They start small, so that a few slow documents still spread over the workers."""
+    batch, held, seen = list[Item](), 0, 0
+    for item, size in sized:
+        batch.append(item)
+        held += size
+        if len(batch) >= min(most, max(8, seen // 4)) or held >= _BATCH_BYTES:
+            yield batch
+            batch, held, seen = [], 0, seen + len(batch)
+    if batch:
+        yield batch

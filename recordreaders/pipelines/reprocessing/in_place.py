@@ -1,0 +1,228 @@
+"""Exactly once, in a database.
+
+The chosen URIs are first written into the store's progress table, a batch to a step. A task applies the module
+outside any transaction, and then commits the changes together with its step's result, if the step is still to do
+and no document that it has read has a newer version. Otherwise it starts over, with those documents locked.
+"""
+
+import base64
+import itertools
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from dataclasses import dataclass, field
+from typing import Any
+
+import msgspec
+
+from recordreaders.errors import JobError
+from recordreaders.modules.workspace import Workspace
+from recordreaders.pipelines.engine import Engine
+from recordreaders.pipelines.reprocessing.batches import Application, Result, batched
+from recordreaders.pipelines.reprocessing.settings import Settings
+from recordreaders.pipelines.reprocessing.tally import Tally
+from recordreaders.stores.database import DatabaseStore
+from recordreaders.stores.transaction import Transaction
+
+_TO_DO, _DONE = "to do ", "done "
+_HEADER, _BATCH = "", "batch "
+_STEPS_IN_A_COMMIT = 200
+# Takes the output that an earlier attempt may have published, and what to call just before publishing one.
+Deliver = Callable[[str | None, Callable[[str | None], object]], None]
+
+
+class _Header(msgspec.Struct):
+    path: str
+    digest: str
+    listed: str
+    total: int | None = None  # once the plan is whole
+    size: int = 0
+    announced: list[str] = []
+    publishing: str | None = None
+    others_writes: tuple[int, int] | None = None  # once it has finished
+
+
+def _packed(prefix: str, value: Any) -> str:
+    return prefix + base64.b64encode(zlib.compress(msgspec.msgpack.encode(value), 1)).decode()
+
+
+def _unpacked(state: str, kind: Any) -> Any:
+    return msgspec.msgpack.decode(zlib.decompress(base64.b64decode(state.rpartition(" ")[2])), type=kind)
+
+
+@dataclass
+class _StaleError(Exception):
+    """Rolls a transaction back."""
+
+    refused: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class _Task:
+    store: DatabaseStore
+    run: str
+    application: Application
+
+    def __call__(self, planned: tuple[str, str]) -> Iterator[str]:
+        """The step's new state."""
+        step, state = planned
+        uris, refused = _unpacked(state, list[str | None]), dict[str, str]()
+        workspace = Workspace(self.store, self.store.fetch([uri for uri in uris if uri is not None]))
+        result: Result | None = self.application(uris, workspace)
+
+        def commit(transaction: Transaction) -> str:
+            nonlocal workspace
+            if (found := transaction.claim(self.run, step, state) or "").startswith(_DONE):
+                return found
+            if found != state:
+                raise JobError("the run was finished or started anew by another process", "Run the command again.")
+            if result is None:
+                workspace = Workspace(self.store, transaction.fetch(list(transaction.lock(list(workspace.read)))))
+            done = _packed(_DONE, result or self.application(uris, workspace, refused))
+            _write(transaction, workspace)
+            transaction.record(self.run, step, done)
+            return done
+
+        while True:
+            try:
+                yield self.store.write(self.run, commit)
+                return
+            except _StaleError as stale:
+                refused |= stale.refused
+                result = None
+
+
+def _write(transaction: Transaction, workspace: Workspace) -> None:
+    if not (changes := workspace.changes()):
+        return
+    locked = transaction.lock(list(workspace.read))
+    for uri, document in workspace.read.items():
+        if (locked[uri].version if uri in locked else None) != (document and document.version):
+            raise _StaleError
+    if refused := transaction.put([document for document in changes.values() if document], locked):
+        raise _StaleError(refused)
+    transaction.delete([uri for uri, document in changes.items() if document is None])
+
+
+class Run:
+    def __init__(self, store: DatabaseStore, settings: Settings, engine: Engine, tally: Tally) -> None:
+        self._store, self._settings, self._engine, self._tally = store, settings, engine, tally
+        self._name, listed = settings.name, settings.choice.listed
+        self._header = _Header(settings.application.module.path, settings.digest, listed.digest() if listed else "")
+
+    def run(self, again: bool, restart: bool, deliver: Deliver, check_output: Callable[[], None]) -> None:
+        with self._store.exclusively(self._name):
+            if not self._take_up(again, restart):
+                note = "this run has finished already, and nothing else has written since; --again repeats it"
+                self._tally.summary.notes.append(note)
+                return
+            if not self._header.publishing:
+                check_output()
+            self._tally.open()
+            self._step("init")
+            if self._header.total is None:
+                self._plan()
+            self._tally.summary.total_bytes = self._header.size
+            self._step("before")
+            self._process()
+            self._step("after")
+            deliver(self._header.publishing, self._publish)
+            self._store.write(self._name, self._finish)
+
+    def _take_up(self, again: bool, restart: bool) -> bool:
+        """Whether there is anything to do."""
+        now, state = self._header, dict(itertools.islice(self._store.progress(self._name), 1)).get(_HEADER)
+        earlier = msgspec.json.decode(state, type=_Header) if state and not restart else None
+        is_same = earlier and (earlier.digest, earlier.listed) == (now.digest, now.listed)
+        if earlier and earlier.others_writes is None and not is_same and not self._has_written():
+            earlier = None  # nothing is lost by starting anew, and the selector may have been corrected
+        if earlier and earlier.others_writes is None:
+            if earlier.listed != now.listed or (earlier.path != now.path and earlier.digest != now.digest):
+                raise JobError(
+                    f"a run of {self._settings.application.module.name} is unfinished, with other URIs or another file",
+                    "Finish it with the command that began it, or give it up with --restart.",
+                )
+            if not is_same:
+                self._tally.summary.notes.append("the module was edited; documents that were done are not done again")
+            self._header = msgspec.structs.replace(earlier, digest=now.digest)
+        elif earlier and is_same and not again and earlier.others_writes == self._store.writes(except_by=self._name):
+            return False
+        else:
+            self._store.write(self._name, lambda transaction: transaction.forget(self._name))
+        self._store.write(self._name, self._save)
+        return True
+
+    def _has_written(self) -> bool:
+        states = (state for _, state in self._store.progress(self._name) if state.startswith(_DONE))
+        return any(_unpacked(state, Result).documents for state in states)
+
+    def _save(self, transaction: Transaction) -> None:
+        transaction.record(self._name, _HEADER, msgspec.json.encode(self._header).decode())
+
+    def _plan(self) -> None:
+        """A plan that was cut short is written over, and what it has beyond the new one is emptied."""
+        header, choice, total = self._header, self._settings.choice, 0
+        header.size = 0
+
+        def sized() -> Iterator[tuple[str, int]]:
+            nonlocal total
+            for uri, entry in choice.candidates(self._store):
+                total, header.size = total + 1, header.size + (entry.size if entry else 0)
+                yield uri, entry.size if entry else 0
+
+        batches = (_packed(_TO_DO, uris) for uris in batched(sized(), self._settings.batch_size))
+        steps = enumerate(itertools.zip_longest(batches, range(sum(1 for _ in self._batches())), fillvalue=None))
+        while some := list(itertools.islice(steps, _STEPS_IN_A_COMMIT)):
+            self._record({f"{_BATCH}{number:012}": state or _packed(_TO_DO, []) for number, (state, _) in some})
+        header.total, header.announced = total, choice.announced
+        self._store.write(self._name, self._save)
+
+    def _record(self, states: dict[str, str]) -> None:
+        self._store.write(self._name, lambda one: [one.record(self._name, *step) for step in states.items()])
+
+    def _task(self, step: str | None) -> _Task:
+        application = self._settings.applying(step, self._header.total or 0, self._header.announced)
+        return _Task(self._store, self._name, application)
+
+    def _step(self, step: str) -> None:
+        is_too_small = step != "init" and (self._header.total or 0) < self._settings.least_for_steps
+        if step in self._settings.steps and not is_too_small:
+            to_do = _packed(_TO_DO, [None])
+            state = self._store.write(self._name, lambda transaction: transaction.claim(self._name, step, to_do))
+            done = state if state and state.startswith(_DONE) else next(self._task(step)((step, to_do)))
+            self._tally.add(_unpacked(done, Result))
+
+    def _process(self) -> None:
+        """Results are taken in the plan's order, whichever attempt has made them."""
+        tally, planned = self._tally, self._batches()
+        to_do = (one for one in self._batches() if one[1].startswith(_TO_DO))
+
+        def take_earlier(until: str | None) -> None:
+            for step, state in itertools.takewhile(lambda one: one[0] != until, planned):
+                # A killed process may commit its last batch between the two readings.
+                state = state if state.startswith(_DONE) else next(self._task(None)((step, state)))
+                tally.summary.resumed += sum((result := _unpacked(state, Result)).verdicts.values())
+                tally.add(result)
+
+        try:
+            with closing(self._engine.map(self._task(None), to_do)) as results:
+                for (step, _), (state,) in results:
+                    take_earlier(step)
+                    tally.add(_unpacked(state, Result))
+            take_earlier(None)
+        finally:
+            self._engine.settle()
+
+    def _batches(self) -> Iterator[tuple[str, str]]:
+        return (one for one in self._store.progress(self._name) if one[0].startswith(_BATCH))
+
+    def _publish(self, output: str | None) -> None:
+        self._header.publishing = output
+        self._store.write(self._name, self._save)
+
+    def _finish(self, transaction: Transaction) -> None:
+        """A run that has changed nothing leaves no trace, and may be repeated."""
+        transaction.forget(self._name)
+        if self._tally.summary.documents:
+            self._header.others_writes = self._store.writes(except_by=self._name)
+            self._save(transaction)
