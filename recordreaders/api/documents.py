@@ -1,15 +1,15 @@
 """Looking into a store."""
 
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
-from recordreaders.errors import StorageError, quoted
+from recordreaders.errors import JobError, StorageError, quoted, suggest
+from recordreaders.pipelines.choosing import Choice, ChoiceOptions, take_choice
 from recordreaders.pipelines.summary import Summary
 from recordreaders.stores.document import Document
 from recordreaders.stores.opening import open_store
-from recordreaders.stores.store import Selection
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -17,15 +17,18 @@ if TYPE_CHECKING:
 Path = str | os.PathLike[str]
 
 
-def selection_of(collections: str | Sequence[str], directory: str | None) -> Selection:
-    prefix = directory.removesuffix("/") + "/" if directory else ""
-    return Selection((collections,) if isinstance(collections, str) else tuple(collections), prefix)
+def _choice(options: Mapping[str, Any]) -> Choice:
+    choice = take_choice(left := dict(options))
+    for key in left:
+        raise JobError(f"unknown argument {quoted(key)}", suggest(key, sorted(ChoiceOptions.__optional_keys__)))
+    return choice
 
 
-def uris(store: Path, *, collections: str | Sequence[str] = (), directory: str | None = None) -> Iterator[str]:
-    """In order, of the documents that are in any of the collections, and at any depth below the directory."""
+def uris(store: Path, **choosing: Unpack[ChoiceOptions]) -> Iterator[str]:
+    """In order, of the documents that meet all that is given."""
+    choice = _choice(choosing)
     with open_store(store) as opened:
-        yield from opened.uris(selection_of(collections, directory))
+        yield from choice.uris(opened)
 
 
 def get(store: Path, uri: str) -> Document:
@@ -39,25 +42,23 @@ def query(
     store: Path,
     xpath: str,
     *,
-    collections: str | Sequence[str] = (),
-    directory: str | None = None,
-    namespaces: Mapping[str, str] | None = None,
     xml: bool = False,
     workers: int | None = None,
     engine: Any = None,
     on_progress: Callable[[Summary], None] | None = None,
+    **choosing: Unpack[ChoiceOptions],
 ) -> "pa.RecordBatchReader":
     """A row of `uri` and `value` for each result in each XML document. With `xml`, an element is its markup."""
     from recordreaders.api.reader import Reader
     from recordreaders.engines.choice import open_engine
     from recordreaders.pipelines.query import SCHEMA, Query, query_rows
 
-    asked, selection = Query(xpath, dict(namespaces or {}), xml), selection_of(collections, directory)
+    asked, choice = Query(xpath, dict(choosing.get("namespaces") or {}), xml), _choice(choosing)
     asked.compiled()
 
     def batches() -> Any:
         with open_store(store) as opened, open_engine(engine, workers) as running:
-            rows: Any = query_rows(opened, selection, asked, running, Summary(stage="querying"), on_progress)
+            rows: Any = query_rows(opened, choice, asked, running, Summary(stage="querying"), on_progress)
             with closing(rows):
                 yield SCHEMA
                 yield from (batch for batch in rows if batch.num_rows)

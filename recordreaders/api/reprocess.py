@@ -142,7 +142,13 @@ def _settings(source: str, named: Named, given: _Options, options: dict[str, Any
         choice.condition,
         bool(given.rejects),
         module.language == "xquery" and choice.names_uris,
-        may_write="any" if given.dry_run else "own" if given.to else "any" if is_database(source) and not given.read_only else "none",
+        may_write="any"
+        if given.dry_run
+        else "own"
+        if given.to
+        else "any"
+        if is_database(source) and not given.read_only
+        else "none",
     )
     return Settings(application, choice, steps, int(given.batch_size), given.least_for_steps)
 
@@ -172,7 +178,10 @@ def _check_modules(settings: Settings, given: _Options) -> None:
     if not any(module.compiled().takes_any for module in modules):
         declared = {name for module in modules for name in module.compiled().declared}
         for name in given.parameters.keys() - declared:
-            raise JobError(f"no module takes the parameter {quoted(name)}", suggest(name, declared) if declared else "Leave it out.")
+            raise JobError(
+                f"no module takes the parameter {quoted(name)}",
+                suggest(name, declared) if declared else "Leave it out.",
+            )
 
 
 class _Delivery:

@@ -32,7 +32,9 @@ def connect_jdbc(engine: Engine, url: str, stack: ExitStack) -> Any:
     return stack.enter_context(closing(Connection(cast(Any, engine).session, url)))
 
 
-def dump_documents(path: str, id: str | None, options: Mapping[str, Any], tally: Tally, has_rejects: bool) -> Iterator[Document]:
+def dump_documents(
+    path: str, id: str | None, options: Mapping[str, Any], tally: Tally, has_rejects: bool
+) -> Iterator[Document]:
     """With the URIs and the file's collection that `load` would give them."""
     from recordreaders.api.read import read, with_fields
     from recordreaders.model.paths import MEMBER, SOURCE
@@ -62,9 +64,7 @@ def dump_documents(path: str, id: str | None, options: Mapping[str, Any], tally:
                     tally.reject([json.loads(line)])
 
 
-def open_target(
-    to: str, table: str, columns: pa.Schema, overwrite: bool, engine: Engine, stack: ExitStack
-) -> Target:
+def open_target(to: str, table: str, columns: pa.Schema, overwrite: bool, engine: Engine, stack: ExitStack) -> Target:
     if to.startswith("jdbc:"):
         from recordreaders.engines.spark.jdbc.documents import JdbcSink
 
@@ -126,7 +126,9 @@ def deliver(
             return JdbcSink(connect_jdbc(engine, str(output.target), stack), output, *layout.schemas.values())
 
         try:
-            tally.rows.deliver(output, frame, open_jdbc if str(shown).startswith("jdbc:") else None, lambda: note(shown))
+            tally.rows.deliver(
+                output, frame, open_jdbc if str(shown).startswith("jdbc:") else None, lambda: note(shown)
+            )
         except Error:
             note(earlier)
             raise

@@ -6,6 +6,10 @@ from typing import Any
 from recordreaders.errors import JobError, quoted
 
 
+def add_store_argument(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("store", metavar="STORE", help="x.db, postgresql://..., x.zip or x/")
+
+
 def add_choice_arguments(parser: argparse.ArgumentParser, has_xpath_options: bool = False) -> None:
     """`has_xpath_options` is for a parser that has --where and --namespace already."""
     add = parser.add_argument_group("which documents (all, unless given; several must all hold)").add_argument

@@ -11,10 +11,11 @@ from lxml import etree
 
 from recordreaders.errors import DataError, JobError, quoted
 from recordreaders.model import arrays, xpath
+from recordreaders.pipelines.choosing import Choice
 from recordreaders.pipelines.engine import Engine
 from recordreaders.pipelines.summary import Summary
 from recordreaders.stores.document import Document, Entry
-from recordreaders.stores.store import Selection, Store, in_batches
+from recordreaders.stores.store import Store, in_batches
 
 SCHEMA = pa.schema([("uri", pa.string()), ("value", pa.string())])
 
@@ -84,7 +85,7 @@ class _Task:
 
 def query_rows(
     store: Store,
-    selection: Selection,
+    choice: Choice,
     query: Query,
     engine: Engine,
     summary: Summary,
@@ -94,7 +95,7 @@ def query_rows(
     started = time.perf_counter()
     with store.snapshot(not engine.shares_memory) as snapshot:
         try:
-            with closing(engine.map(_Task(snapshot, query), in_batches(snapshot.entries(selection)))) as results:
+            with closing(engine.map(_Task(snapshot, query), in_batches(choice.entries(snapshot)))) as results:
                 for entries, batches in results:
                     for batch in batches:
                         summary.written += len(set(batch["uri"].to_pylist()))

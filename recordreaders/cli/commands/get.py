@@ -4,12 +4,12 @@ import argparse
 import json
 import sys
 
-from recordreaders.cli import selecting
+from recordreaders.cli import choosing
 from recordreaders.cli.console import Console
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    selecting.add_store_argument(parser)
+    choosing.add_store_argument(parser)
     parser.add_argument("uri", metavar="URI")
     parser.add_argument("--metadata", action="store_true", help="print all that is known of it instead, as JSON")
 

@@ -4,24 +4,20 @@ import argparse
 from contextlib import closing
 
 from recordreaders.cli import arguments as shared
-from recordreaders.cli import selecting
+from recordreaders.cli import choosing
 from recordreaders.cli.console import Console
-from recordreaders.errors import JobError, quoted
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    selecting.add_store_argument(parser)
+    choosing.add_store_argument(parser)
     parser.add_argument("xpath", metavar="XPATH", help="XPath 1.0, from the root element")
-    parser.add_argument(
-        "--namespace", action="append", default=[], metavar="PREFIX=URI", help="for names with a prefix"
-    )
     parser.add_argument("--xml", action="store_true", help="give an element's markup, and not its text")
     parser.add_argument("-o", "--output", help="as for extract; default: TSV on stdout, without a header")
     parser.add_argument("--format", help="parquet, tsv, csv or jsonl; default: by the suffix")
     parser.add_argument("--overwrite", action="store_true", help="replace the output, if the run succeeds")
     parser.add_argument("--workers", type=int, metavar="N", help="default: all usable cores")
     parser.add_argument("--engine", choices=["local", "spark"], default="local", help="default: local")
-    selecting.add_selection_arguments(parser)
+    choosing.add_choice_arguments(parser)
 
 
 def run(arguments: argparse.Namespace, console: Console) -> None:
@@ -32,8 +28,6 @@ def run(arguments: argparse.Namespace, console: Console) -> None:
     from recordreaders.schema.tables import Layout
     from recordreaders.sinks.outputs import Output, open_sink
 
-    for declaration in (one for one in arguments.namespace if "=" not in one):
-        raise JobError(f"--namespace {quoted(declaration)} is not PREFIX=URI", "For example: --namespace m=urn:x")
     protect_inputs([arguments.store], (arguments.output,))
     latest = Summary()
 
@@ -41,10 +35,9 @@ def run(arguments: argparse.Namespace, console: Console) -> None:
         nonlocal latest
         console.progress(latest := summary)
 
-    options = selecting.selection_options(arguments) | {
+    options = choosing.choice_options(arguments) | {
         key: getattr(arguments, key) for key in ("xml", "workers", "engine")
     }
-    namespaces = dict(declaration.split("=", 1) for declaration in arguments.namespace)
     output = Output(
         arguments.output,
         arguments.format,
@@ -52,7 +45,7 @@ def run(arguments: argparse.Namespace, console: Console) -> None:
         mode="overwrite" if arguments.overwrite else "create",
     )
     with (
-        closing(query(arguments.store, arguments.xpath, namespaces=namespaces, on_progress=note, **options)) as rows,
+        closing(query(arguments.store, arguments.xpath, on_progress=note, **options)) as rows,
         closing(open_sink(output, Layout({"results": rows.schema}), None)) as sink,
     ):
         for batch in rows:

@@ -49,7 +49,10 @@ def run(arguments: argparse.Namespace, console: Console) -> None:
 
     options = shared.job_options(arguments) | shared.run_options(arguments, console) | output_options(arguments)
     options |= choosing.choice_options(arguments) | {key: getattr(arguments, key) for key in _OWN}
-    options |= {"parameters": choosing.parameters_from(arguments), "dry_run": arguments.dry_run * max(arguments.show, 1)}
+    options |= {
+        "parameters": choosing.parameters_from(arguments),
+        "dry_run": arguments.dry_run * max(arguments.show, 1),
+    }
     corb, notes = _corb_arguments(arguments)
     options = corb | {key: value for key, value in options.items() if value not in (None, [], {})}
     if not {"store", "module"} <= options.keys():

@@ -110,7 +110,7 @@ def _locate(root: Any, path: list[str]) -> tuple[Any, str]:
     """A node and "", or an element and "@name", "text" or "tail"."""
     if not path:
         return root, "document"
-    node = root if int(path[0]) == len(list(root.itersiblings(preceding=True))) else etree.Comment("")
+    node: Any = root if int(path[0]) == len(list(root.itersiblings(preceding=True))) else etree.Comment("")
     for step in path[1:]:
         if step[0] == "@":
             return node, step

@@ -62,7 +62,9 @@ class Application:
                 workspace.keep()
             except ModuleError as error:
                 if uri is None:
-                    raise DataError(error.reason, "Correct the step, and run the command again.", self.module.name) from None
+                    raise DataError(
+                        error.reason, "Correct the step, and run the command again.", self.module.name
+                    ) from None
                 if not self.has_rejects:
                     raise DataError(error.reason, _REMEDY, f"{self.source}, document {quoted(uri, 500)}") from None
                 workspace.drop()

@@ -29,7 +29,9 @@ class _Task:
 
     def apply(self, items: list[Document | str] | list[None]) -> tuple[Result, Workspace]:
         named = [one for one in items if isinstance(one, str)]
-        documents = self.store.fetch(named) if self.store and named else [one for one in items if isinstance(one, Document)]
+        documents = (
+            self.store.fetch(named) if self.store and named else [one for one in items if isinstance(one, Document)]
+        )
         workspace = Workspace(self.store, documents)
         return self.application([one.uri if isinstance(one, Document) else one for one in items], workspace), workspace
 
@@ -100,7 +102,9 @@ def dry_run(source: Sized, store: Store | None, settings: Settings, tally: Tally
         tally.add(result)
         for uri, document in workspace.changes().items():
             before, after = _lines(workspace.read[uri]), _lines(document)
-            shown += difflib.unified_diff(before, after, uri if before else "(new)", uri if after else "(deleted)", n=2, lineterm="")
+            shown += difflib.unified_diff(
+                before, after, uri if before else "(new)", uri if after else "(deleted)", n=2, lineterm=""
+            )
         shown += [f"{uri}: rejected: {reason}" for uri, reason in result.rejects]
         if (count := count + bool(result.documents or result.rows or result.rejects)) >= most:
             break

@@ -9,7 +9,11 @@ from recordreaders.modules.module import Module
 from recordreaders.pipelines.choosing import Choice
 from recordreaders.pipelines.reprocessing.batches import Application
 
-_KINDS = {"process": ("PROCESS-MODULE", "XQUERY-MODULE"), "before": ("PRE-BATCH-MODULE",), "after": ("POST-BATCH-MODULE",)}
+_KINDS = {
+    "process": ("PROCESS-MODULE", "XQUERY-MODULE"),
+    "before": ("PRE-BATCH-MODULE",),
+    "after": ("POST-BATCH-MODULE",),
+}
 SUPPLIED = ("URIS_TOTAL_COUNT", "URIS_BATCH_REF")
 
 

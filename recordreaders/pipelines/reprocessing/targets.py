@@ -68,7 +68,10 @@ class TableTarget(Target):
             raise DataError(f"the module deletes {quoted(uri, 300)}", "Rows of a table are only added or replaced.")
         if documents := [document for document in changes.values() if document]:
             texts = [one.uri for one in documents], [_markup(one, True).decode() for one in documents]
-            self._sink.write(_TABLE, pa.RecordBatch.from_arrays(list(map(arrays.strings, texts)), self._schema.names).cast(self._schema))
+            self._sink.write(
+                _TABLE,
+                pa.RecordBatch.from_arrays(list(map(arrays.strings, texts)), self._schema.names).cast(self._schema),
+            )
 
     def commit(self) -> None:
         self._sink.commit()
@@ -83,7 +86,9 @@ class DumpTarget(Target):
     def __init__(self, path: str, overwrite: bool) -> None:
         codec = format_of(re.sub(r"(?i)\.xml(?=(\.\w+)?$)", ".tsv", path))[1]
         output = Output(path, "tsv", codec, header=False)
-        self._sink = open_sink(replace(output, mode="overwrite") if overwrite else output, Layout({_TABLE: ENCODED}), None)
+        self._sink = open_sink(
+            replace(output, mode="overwrite") if overwrite else output, Layout({_TABLE: ENCODED}), None
+        )
         self._put(b'<?xml version="1.0" encoding="UTF-8"?>\n<documents>\n')
 
     def _put(self, text: bytes) -> None:
