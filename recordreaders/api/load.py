@@ -21,8 +21,10 @@ from recordreaders.pipelines.loading.load import LoadSummary
 from recordreaders.pipelines.loading.records import fields_for, with_deletions
 from recordreaders.pipelines.loading.settings import AUTO, FILENAME, LoadSettings
 from recordreaders.pipelines.reading import Setting
+from recordreaders.sinks.sql.addresses import without_password
 from recordreaders.sources.inputs import Inputs, find_inputs
 from recordreaders.sources.source import Input
+from recordreaders.stores.files import is_files
 from recordreaders.stores.opening import open_database
 
 DEFAULT_STORE = "documents.db"
@@ -82,7 +84,12 @@ def load(
         if len(found) == 1 and settings.takes_whole_files and settings.format == "xml" and "id" not in own:
             notes.append("a file is one document; --record or --id makes one of each record in it")
         is_jdbc = store_name.startswith("jdbc:")
-        store = None if is_jdbc else stack.enter_context(open_database(store_name, may_create=True))
+        database = store_name
+        if is_files(store_name):
+            from recordreaders.api.sync import through_database
+
+            database = stack.enter_context(through_database(store_name))
+        store = None if is_jdbc else stack.enter_context(open_database(database, may_create=True))
         setting = stack.enter_context(setting_for(named, job, given, (store_name,), found))
         if not job.record:
             job, setting = _with_record(job, setting, stack)
@@ -99,7 +106,7 @@ def load(
             from recordreaders.engines.spark.jdbc.load import load as load_through_jdbc
 
             summary = load_through_jdbc(job, settings, setting, store_name, pace.connections)
-    summary.notes = notes + summary.notes
+    summary.output, summary.notes = without_password(store_name), notes + summary.notes
     return summary
 
 
@@ -160,7 +167,9 @@ def _check(settings: LoadSettings, job: Job, pace: Pace, given: Mapping[str, Any
         if store_name.startswith("jdbc:"):
             raise JobError("JDBC needs Spark", "Add --engine spark, or load into x.db or postgresql://...")
     elif "://" not in store_name and not store_name.startswith("jdbc:"):
-        raise JobError("a cluster cannot write to SQLite", "Load --to postgresql://... or jdbc:...")
+        raise JobError(
+            "a cluster cannot load into SQLite, a package or a folder", "Load --to postgresql://... or jdbc:..."
+        )
     elif pace.records_per_second or pace.bytes_per_second or settings.on_existing == "skip-until-miss":
         raise JobError(
             "a cluster cannot keep to a rate, or skip until a miss", "Use --connections, or the local engine."

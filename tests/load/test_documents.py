@@ -213,3 +213,13 @@ def test_wrong_options_make_no_store(load, tmp_path, options):
     with pytest.raises(JobError):
         load(SEVEN, **options)
     assert not (tmp_path / "test.db").exists()
+
+
+@pytest.mark.parametrize("target", ["x.zip", "x/"])
+def test_into_a_package_or_a_folder(cli, write, tmp_path, target):
+    for ids in ("12", "23"):
+        write(f"<all>{''.join(f'<r><id>{id}</id></r>' for id in ids)}</all>")
+        done = cli("load", "input.xml", "--record", "r", "--id", "id", "--to", target)
+    assert f"{target}: 1 added, 1 unchanged" in done.err
+    assert cli("list", target).out.split() == ["input/1", "input/2", "input/3"]
+    assert not list(tmp_path.glob(".*"))

@@ -14,7 +14,7 @@ _KEYS = """to id keep delete_record default_namespace uri_prefix uri_suffix base
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("inputs", nargs="*", metavar="INPUT", help="an input, or RecordLoader's FILE.properties")
-    parser.add_argument("--to", metavar="STORE", help="x.db or postgresql://...; default: documents.db")
+    parser.add_argument("--to", metavar="STORE", help="x.db, postgresql://..., x.zip or x/; default: documents.db")
     parser.add_argument("-D", dest="properties", action="append", default=[], metavar="KEY=VALUE", help="a property")
     add = parser.add_argument_group("documents").add_argument
     add("--id", action="append", metavar="PATH", help="an element, @attribute, path, #AUTO or #FILENAME; or several")
