@@ -15,16 +15,18 @@ if TYPE_CHECKING:
     from recordreaders.api.extract import extract as extract
     from recordreaders.api.inspect import Inspection as Inspection
     from recordreaders.api.inspect import inspect as inspect
-    from recordreaders.api.load import LoadSummary as LoadSummary
     from recordreaders.api.load import load as load
     from recordreaders.api.read import Record as Record
     from recordreaders.api.read import read as read
     from recordreaders.api.read import records as records
     from recordreaders.api.read import rows as rows
+    from recordreaders.api.reprocess import reprocess as reprocess
     from recordreaders.api.split import split as split
     from recordreaders.api.streaming import StreamingJob as StreamingJob
+    from recordreaders.api.sync import sync as sync
     from recordreaders.cli.launching import launch as launch
     from recordreaders.model.structs import At as At
+    from recordreaders.pipelines.loading.load import LoadSummary as LoadSummary
     from recordreaders.pipelines.summary import Summary as Summary
 
 __version__ = "0.1.0"
@@ -34,7 +36,7 @@ _HOMES = {
     "api.documents": ("get", "query", "uris"),
     "api.extract": ("extract",),
     "api.inspect": ("Inspection", "inspect"),
-    "api.load": ("LoadSummary", "load"),
+    "api.load": ("load",),
     "api.read": ("Record", "read", "records", "rows"),
     "api.reprocess": ("reprocess",),
     "api.sync": ("sync",),
@@ -42,6 +44,7 @@ _HOMES = {
     "api.streaming": ("StreamingJob",),
     "cli.launching": ("launch",),
     "model.structs": ("At",),
+    "pipelines.loading.load": ("LoadSummary",),
     "pipelines.summary": ("Summary",),
 }
 

@@ -178,7 +178,11 @@ class Run:
         self._store.write(self._name, self._save)
 
     def _record(self, states: dict[str, str]) -> None:
-        self._store.write(self._name, lambda one: [one.record(self._name, *step) for step in states.items()])
+        def record(transaction: Transaction) -> None:
+            for step, state in states.items():
+                transaction.record(self._name, step, state)
+
+        self._store.write(self._name, record)
 
     def _task(self, step: str | None) -> _Task:
         application = self._settings.applying(step, self._header.total or 0, self._header.announced)
