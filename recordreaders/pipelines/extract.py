@@ -13,6 +13,7 @@ from recordreaders.model.sizes import GB, MB
 from recordreaders.pipelines.boundaries import proven_tasks, run_proven
 from recordreaders.pipelines.planning import IN_MEMORY_SPLIT
 from recordreaders.pipelines.reading import Reading, Setting
+from recordreaders.pipelines.refusals import write_rows
 from recordreaders.pipelines.scan import Scan
 from recordreaders.pipelines.splits import Outcome, Split, Task
 from recordreaders.pipelines.summary import Summary
@@ -67,13 +68,9 @@ def extract(
     reading = Reading(jobs, RowHarvester, replace(setting, engine=resuming) if resuming else setting)
     try:
         with closing(_outcomes(reading, tables, layout, sink, *cutting)) as outcomes:
-            for _, outcome in outcomes:
+            for task, outcome in outcomes:
                 if isinstance(outcome.content, pa.RecordBatch):
-                    records_before = sink.earlier_records + outcome.first_record
-                    for table, rows in layout.split(
-                        tables[outcome.table], outcome.content, records_before, outcome.keep
-                    ):
-                        sink.write(table, rows)
+                    write_rows(reading, layout, sink, tables[outcome.table], task, outcome)
                 elif outcome.content is not None:
                     sink.add_parts(outcome.content)
                 sink.records = max(sink.records, outcome.first_record + outcome.records) * layout.is_normalized

@@ -75,6 +75,25 @@ def test_a_run_that_fails_changes_nothing(extract, database, sql, mode):
     assert sql(database, "SELECT * FROM t") == [(1,)]
 
 
+@pytest.mark.parametrize("mode", [{"append": True}, {"key": "id"}])
+def test_a_refused_record_is_one_reject_with_all_its_rows(extract, database, sql, tmp_path, mode):
+    fields = {"id": NESTED["id"], "authors": {"path": "a", "list": True, "fields": {"name": "@n"}}}
+    extract('<r id="0"><a n="taken"/></r>', fields, normalize=True)
+    sql(database, "CREATE UNIQUE INDEX names ON t_authors (name)")
+    names = {number: "taken" if number in (3, 8) else f"n{number}" for number in range(1, 10)}
+    records = '<r id="bad"/>' + "".join(f'<r id="{number}"><a n="{name}"/></r>' for number, name in names.items())
+    with pytest.raises(StorageError, match="refuses a row"):
+        extract(records.replace("bad", "10"), fields, normalize=True, **mode)
+    summary = extract(records, fields, normalize=True, rejects=tmp_path / "r.jsonl", **mode)
+    assert (summary.seen, summary.written, summary.skipped, summary.rejected) == (10, 7, 0, 3)
+    kept = sql(database, "SELECT id, name FROM t LEFT JOIN t_authors USING (_key) WHERE id > 0 ORDER BY id")
+    assert kept == [pair for pair in names.items() if pair[1] != "taken"]
+    refused = [json.loads(line) for line in (tmp_path / "r.jsonl").read_text().splitlines()][1:]
+    assert [json.loads(one["raw"])["id"] for one in refused] == [3, 8]
+    with pytest.raises(DataError, match="--max-rejects"):
+        extract('<r id="20"><a n="taken"/></r>', fields, normalize=True, rejects=tmp_path / "r", max_rejects=0, **mode)
+
+
 def test_a_run_that_fails_leaves_no_file(write, tmp_path):
     with pytest.raises(DataError):
         recordreaders.extract(write("<all><r a='1'/><r>"), tmp_path / "x.db", record="r", fields={"a": "@a"})
