@@ -7,6 +7,7 @@ from recordreaders.errors import DataError as DataError
 from recordreaders.errors import Error as Error
 from recordreaders.errors import JobError as JobError
 from recordreaders.errors import StorageError as StorageError
+from recordreaders.version import __version__ as __version__
 
 if TYPE_CHECKING:
     from recordreaders.api.documents import get as get
@@ -28,8 +29,6 @@ if TYPE_CHECKING:
     from recordreaders.model.structs import At as At
     from recordreaders.pipelines.loading.load import LoadSummary as LoadSummary
     from recordreaders.pipelines.summary import Summary as Summary
-
-__version__ = "0.1.0"
 
 # Imported when first used, so that `--help` need not wait for pyarrow.
 _HOMES = {

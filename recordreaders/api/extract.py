@@ -6,7 +6,6 @@ from typing import Unpack, cast
 
 import msgspec
 
-from recordreaders import __version__
 from recordreaders.api.options import Options, Path, job_from, setting_for
 from recordreaders.api.output_options import take_output
 from recordreaders.errors import JobError, quoted, suggest
@@ -20,6 +19,7 @@ from recordreaders.sinks.outputs import Output, open_sink
 from recordreaders.sinks.sql.addresses import is_postgres, without_password
 from recordreaders.sources.inputs import Inputs
 from recordreaders.sources.urls import without_secrets
+from recordreaders.version import __version__
 
 
 def extract(
