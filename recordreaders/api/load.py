@@ -14,6 +14,7 @@ from recordreaders.engines.choice import open_engine
 from recordreaders.errors import JobError, quoted, suggest
 from recordreaders.model.job import Job
 from recordreaders.model.job_files import make_job
+from recordreaders.model.properties import is_properties, read_properties
 from recordreaders.model.sizes import parse_size
 from recordreaders.pipelines.loading import load as pipeline
 from recordreaders.pipelines.loading.attempt import Pace
@@ -115,11 +116,10 @@ def _with_properties(
 ) -> tuple[list[Any], dict[str, Any], list[str]]:
     for key in options.keys() - LoadOptions.__optional_keys__:
         raise JobError(f"unknown argument {quoted(key)}", suggest(key, sorted(LoadOptions.__optional_keys__)))
-    files = [one for one in named if isinstance(one, (str, os.PathLike)) and os.fspath(one).endswith(".properties")]
+    files = [one for one in named if is_properties(one)]
     given = {key: value for key, value in {**options, "to": to}.items() if value not in (None, [], (), {})}
     if not (files or properties):
         return named, given, []
-    from recordreaders.model.properties import read_properties
     from recordreaders.model.recordloader import load_arguments
 
     arguments, notes = load_arguments(read_properties(files, [f"{key}={value}" for key, value in properties.items()]))

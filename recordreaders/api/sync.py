@@ -12,6 +12,7 @@ import msgspec
 from recordreaders.engines.choice import open_engine
 from recordreaders.engines.local import usable_cores
 from recordreaders.errors import JobError, StorageError, quoted, suggest
+from recordreaders.model.properties import is_properties, read_properties
 from recordreaders.model.sizes import parse_size
 from recordreaders.modules.functions import inheritable
 from recordreaders.modules.module import Named, find_module
@@ -28,7 +29,7 @@ from recordreaders.sinks.storage import unwritable
 from recordreaders.stores.document import hash_of
 from recordreaders.stores.files import is_files
 from recordreaders.stores.files.folder_target import FolderTarget
-from recordreaders.stores.files.metadata import Layout
+from recordreaders.stores.files.metadata import PROPERTIES_ONLY, Layout
 from recordreaders.stores.files.opening import open_files, packages_in
 from recordreaders.stores.files.package_target import PackageTarget
 from recordreaders.stores.opening import open_database, open_store
@@ -36,7 +37,7 @@ from recordreaders.stores.target import DatabaseTarget, Target
 
 Path = str | os.PathLike[str]
 _DROPPABLE = ("collections", "permissions", "properties", "quality")
-_CAPABILITIES = ("read", "insert", "update", "execute", "node-update")
+_FORMATS = ("xml", "text", "binary", "json", PROPERTIES_ONLY)
 
 
 class SyncOptions(ChoiceOptions, total=False):
@@ -150,10 +151,9 @@ def _arguments(
 ) -> tuple[dict[str, Any], list[str]]:
     for key in options.keys() - SyncOptions.__optional_keys__:
         raise JobError(f"unknown argument {quoted(key)}", suggest(key, sorted(SyncOptions.__optional_keys__)))
-    files = [name for name in names if name.endswith(".properties")]
+    files = [name for name in names if is_properties(name)]
     stores, given, notes = [name for name in names if name not in files], dict[str, Any](), list[str]()
     if files or properties:
-        from recordreaders.model.properties import read_properties
         from recordreaders.model.xqsync import sync_arguments
 
         given, notes = sync_arguments(read_properties(files, [f"{key}={value}" for key, value in properties.items()]))
@@ -183,10 +183,8 @@ def _rewriting(given: Mapping[str, Any]) -> Rewriting:
         raise JobError(str(error).replace("`", ""), "Correct its value.") from None
     for name in set(rewriting.drop).difference(_DROPPABLE):
         raise JobError(f"{quoted(name)} cannot be dropped", suggest(name, _DROPPABLE))
-    for role, capability in rewriting.add_permissions:
-        if not role or capability not in _CAPABILITIES:
-            remedy = f"Write ROLE:CAPABILITY, with one of: {', '.join(_CAPABILITIES)}."
-            raise JobError(f"{quoted(f'{role}:{capability}')} is no permission", remedy)
+    for permission in rewriting.add_permissions:
+        permission.check()
     return rewriting
 
 
@@ -204,6 +202,8 @@ def _check(source: str, target: str, given: Mapping[str, Any]) -> None:
         raise JobError(f"unknown layout {quoted(str(given['layout']))}", "Use xqsync or mlcp.")
     if ("max_size" in given or given.get("layout") == "mlcp") and not target.lower().endswith(".zip"):
         raise JobError("only a package has parts, or mlcp's layout", "Name a target that ends in .zip.")
+    for name in set(given.get("skip_formats", ())).difference(_FORMATS):
+        raise JobError(f"unknown format {quoted(name)}", suggest(name, _FORMATS))
     if given.get("records_per_second", 1) <= 0:
         raise JobError("records_per_second must be above 0", "Give a rate, or leave it out.")
 

@@ -2,13 +2,22 @@
 
 import codecs
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
-from recordreaders.errors import JobError, quoted, suggest
-from recordreaders.model.properties import is_true
+from recordreaders.errors import suggest
+from recordreaders.model.properties import (
+    LOG_SETTINGS,
+    ROLES,
+    Reader,
+    Refusals,
+    check_properties,
+    is_true,
+    rate,
+    rejects_unless_fatal,
+    value_of,
+)
 
-REJECTS_FILE = "rejects.jsonl"
 _PREFIX = "record-namespace"
 
 
@@ -16,12 +25,7 @@ def _listed(value: str) -> list[str]:
     return re.findall(r"[^\s,]+", value)
 
 
-def _positive(kind: type) -> Callable[[str], Any]:
-    """Zero is no limit."""
-    return lambda value: kind(value) or None
-
-
-def _one_of(meanings: Mapping[str, Any]) -> Callable[[str], Any]:
+def _one_of(meanings: Mapping[str, Any]) -> Reader:
     def meaning(value: str) -> Any:
         if value.lower() not in meanings:
             raise ValueError(suggest(value, meanings))
@@ -45,11 +49,11 @@ def _pattern(value: str) -> str:
 _LEVELS = {"severe": "error", "off": "error", "warning": "warning", "info": "info", "config": "info"}
 _LEVELS |= dict.fromkeys(("fine", "finer", "finest", "all"), "debug")
 # By property: the argument, and how its value is read. Of two for one argument, the later here wins.
-_ARGUMENTS: dict[str, tuple[str, Callable[[str], Any]]] = {
+_ARGUMENTS: dict[str, tuple[str, Reader]] = {
     "CONNECTION_STRING": ("to", _one_store),
     "INPUT_PATH": ("inputs", str),
     "INPUT_PATTERN": ("pattern", _pattern),
-    "INPUT_FILE_SIZE_LIMIT": ("max_file_size", _positive(int)),
+    "INPUT_FILE_SIZE_LIMIT": ("max_file_size", lambda value: int(value) or None),
     "INPUT_ENCODING": ("encoding", str),
     "INPUT_MALFORMED_ACTION": ("on_bad_bytes", _one_of({"report": "fail", "replace": "replace", "ignore": "drop"})),
     "INPUT_STRIP_PREFIX": ("strip_id", str),
@@ -73,10 +77,10 @@ _ARGUMENTS: dict[str, tuple[str, Callable[[str], Any]]] = {
     "SKIP_EXISTING_UNTIL_FIRST_MISS": ("on_existing", lambda value: "skip-until-miss" if is_true(value) else None),
     "ERROR_EXISTING": ("on_existing", lambda value: "error" if is_true(value) else None),
     "START_ID": ("start_id", str),
-    "FATAL_ERRORS": ("rejects", lambda value: None if is_true(value) else REJECTS_FILE),
+    "FATAL_ERRORS": ("rejects", rejects_unless_fatal),
     "THREADS": ("workers", int),
-    "THROTTLE_EVENTS_PER_SECOND": ("records_per_second", _positive(float)),
-    "THROTTLE_BYTES_PER_SECOND": ("bytes_per_second", _positive(float)),
+    "THROTTLE_EVENTS_PER_SECOND": ("records_per_second", rate),
+    "THROTTLE_BYTES_PER_SECOND": ("bytes_per_second", rate),
     "LOG_LEVEL": ("log_level", _one_of(_LEVELS)),
     # These are not RecordLoader's.
     "ON_DUPLICATE": ("on_duplicate", _one_of({name: name for name in ("error", "first", "last")})),
@@ -85,8 +89,6 @@ _ARGUMENTS: dict[str, tuple[str, Callable[[str], Any]]] = {
     "KEEP_PATHS": ("keep", str.split),
 }
 _BOOLEANS = ("USE_TIMESTAMP_COLLECTION", "USE_FILENAME_COLLECTION", "FATAL_ERRORS")  # true unless set, even to nothing
-_ROLES = {f"ROLES_{capability.upper()}": capability for capability in ("read", "insert", "update", "execute")}
-_LOGGING = "messages go to stderr, and to the file of --log"
 WITHOUT_MEANING = {
     "INPUT_STREAMING": "every input is streamed, and a write can always be tried again",
     "IGNORE_UNKNOWN": "elements that are no records are passed over and counted",
@@ -96,12 +98,10 @@ WITHOUT_MEANING = {
     "OUTPUT_FORESTS": "a store has no forests",
     "FIELD_DELIMITER": "only the plug-in for delimited text reads it",
     "DOWNCASE_LABELS": "only the plug-in for delimited text reads it",
-    **dict.fromkeys(("LOG_HANDLER", "LOG_FORMATTER"), _LOGGING),
-    **{f"LOG_FILEHANDLER_{word}": _LOGGING for word in ("PATH", "APPEND", "COUNT", "LIMIT")},
+    **LOG_SETTINGS,
 }
 _PLUG_INS = ("CONFIGURATION", "CONTENT_FACTORY", "INPUT_HANDLER", "LOADER", "PRODUCER")
-# By property: whether a value asks for what cannot be done, and what to do instead.
-REFUSED: dict[str, tuple[Callable[[str], bool], str]] = {
+REFUSED: Refusals = {
     "ENCRYPTED_PASSWORD": (is_true, "Put the password in ~/.pgpass or in PGPASSWORD."),
     "OUTPUT_ENCODING": (lambda value: codecs.lookup(value).name != "utf-8", "Documents are stored in UTF-8."),
     "XML_REPAIR_LEVEL": (lambda value: value.upper() != "NONE", "Set bad records aside with FATAL_ERRORS=false."),
@@ -110,27 +110,19 @@ REFUSED: dict[str, tuple[Callable[[str], bool], str]] = {
     "CONTENT_MODULE_URI": (bool, "Load the documents, then change them with: recordreaders reprocess"),
     **{f"{kind}_CLASSNAME": (bool, "Remove it: Java's classes cannot run here.") for kind in _PLUG_INS},
 }
-HONOURED = (*_ARGUMENTS, *_ROLES, "RECORD_NAMESPACE")
+HONOURED = (*_ARGUMENTS, *ROLES, "RECORD_NAMESPACE")
 
 
 def load_arguments(properties: Mapping[str, str]) -> tuple[dict[str, Any], list[str]]:
     """The arguments, and notes on the properties that have no effect."""
     arguments: dict[str, Any] = {}
-    notes = [f"{key} has no meaning here: {WITHOUT_MEANING[key]}" for key in properties if key in WITHOUT_MEANING]
-    known = [*HONOURED, *WITHOUT_MEANING, *REFUSED]
-    for key in (key for key in properties if key not in known):
-        hint = suggest(key, known)
-        remedy = hint if hint.startswith("Did") else "Remove it. docs/recordloader.md lists the properties."
-        raise JobError(f"unknown property {quoted(key)}", remedy)
-    for key, (is_refused, remedy) in REFUSED.items():
-        if properties.get(key) and _read(key, is_refused, properties):
-            raise JobError(f"{key}={properties[key]} is not supported", remedy)
+    notes = check_properties(properties, HONOURED, WITHOUT_MEANING, REFUSED, "docs/recordloader.md")
     for key, (name, read) in _ARGUMENTS.items():
         is_set = properties.get(key) or (key in properties and key in _BOOLEANS)
-        if is_set and (value := _read(key, read, properties)) is not None:
+        if is_set and (value := value_of(key, read, properties)) is not None:
             arguments[name] = value
     if granted := [
-        (role, capability) for key, capability in _ROLES.items() for role in _listed(properties.get(key, ""))
+        (role, capability) for key, capability in ROLES.items() for role in _listed(properties.get(key, ""))
     ]:
         arguments["permissions"] = granted
     if (namespace := properties.get("RECORD_NAMESPACE")) and arguments.get("record", "/*") != "/*":
@@ -138,12 +130,3 @@ def load_arguments(properties: Mapping[str, str]) -> tuple[dict[str, Any], list[
     elif namespace:
         notes.append("RECORD_NAMESPACE has no meaning without RECORD_NAME")
     return arguments, notes
-
-
-def _read(key: str, read: Callable[[str], Any], properties: Mapping[str, str]) -> Any:
-    try:
-        return read(properties[key])
-    except (ValueError, LookupError, re.error) as error:
-        shown = "its value" if key == "CONNECTION_STRING" else quoted(properties[key])
-        remedy = str(error) if str(error).endswith((".", "?")) else "Correct it."
-        raise JobError(f"{key} cannot be {shown}", remedy) from None

@@ -2,12 +2,21 @@
 
 import os
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
-from recordreaders.errors import JobError, quoted, suggest
-from recordreaders.model import recordloader
-from recordreaders.model.properties import is_true
+from recordreaders.errors import JobError
+from recordreaders.model.properties import (
+    LOG_SETTINGS,
+    ROLES,
+    Reader,
+    Refusals,
+    check_properties,
+    is_true,
+    rate,
+    rejects_unless_fatal,
+    value_of,
+)
 
 
 def _listed(value: str) -> list[str]:
@@ -20,17 +29,17 @@ def _folder(path: str) -> str:
 
 def _one_directory(value: str) -> str:
     if len(value.split()) > 1:
-        raise JobError("INPUT_DIRECTORY_URI names several directories", "Run a sync for each.")
+        raise ValueError("Run a sync for each directory.")
     return value
 
 
 def _query(value: str) -> str:
     if ";;" in value:
-        raise JobError("INPUT_QUERY holds several queries", "Join them with commas into one.")
+        raise ValueError("Join its queries with commas into one.")
     return f"INLINE-XQUERY|{value}"
 
 
-_Table = dict[str, tuple[str, Callable[[str], Any]]]
+_Table = dict[str, tuple[str, Reader]]
 # Of these, the first that is set counts.
 _SELECTIONS: _Table = {
     "INPUT_DOCUMENT_URIS": ("uris", str.split),
@@ -56,15 +65,15 @@ _ARGUMENTS: _Table = {
     "ENCODE_OUTPUT_URI": ("encode_uris", is_true),
     "SKIP_EXISTING": ("skip_existing", is_true),
     "DELETE_COLLECTION": ("delete", is_true),
-    "FATAL_ERRORS": ("rejects", lambda value: None if is_true(value) else recordloader.REJECTS_FILE),
+    "FATAL_ERRORS": ("rejects", rejects_unless_fatal),
+    "ALLOW_EMPTY_METADATA": ("needs_metadata", lambda value: not is_true(value)),
     "THREADS": ("workers", int),
-    "THROTTLE_EVENTS_PER_SECOND": ("records_per_second", lambda value: float(value) or None),
-    "THROTTLE_BYTES_PER_SECOND": ("bytes_per_second", lambda value: float(value) or None),
+    "THROTTLE_EVENTS_PER_SECOND": ("records_per_second", rate),
+    "THROTTLE_BYTES_PER_SECOND": ("bytes_per_second", rate),
 }
 _COPIED = {f"COPY_{name.upper()}": name for name in ("collections", "permissions", "properties", "quality")}
-_ROLES = {f"ROLES_{name.upper()}": name for name in ("read", "insert", "update", "execute")}
-_ROLES["READ_PERMISSION_ROLES"] = "read"
-HONOURED = (*_SELECTIONS, *_ARGUMENTS, *_COPIED, *_ROLES, "ALLOW_EMPTY_METADATA")
+_ROLES = ROLES | {"READ_PERMISSION_ROLES": "read"}
+HONOURED = (*_SELECTIONS, *_ARGUMENTS, *_COPIED, *_ROLES)
 _REASONS = {
     "INPUT_BATCH_SIZE OUTPUT_BATCH_SIZE USE_MULTI_STMT_TXN": "each batch is a transaction, sized by --split-size",
     "INPUT_QUERY_CACHABLE INPUT_QUERY_BUFFER_BYTES INPUT_RESULT_BUFFER_SIZE": "there is no XCC driver",
@@ -74,11 +83,10 @@ _REASONS = {
     "CHECKSUM_MODULE": "--verify compares both sides",
     "MAX_RETRIES": "a lost connection is tried again for three minutes",
     "QUEUE_SIZE USE_IN_MEMORY_URI_QUEUE KEEP_URI_QUEUE_FILE URI_QUEUE_FILE TMP_DIR": "URIs are streamed",
-    "PRINT_CURRENT_RATE LOG_LEVEL LOG_HANDLER LOG_FORMATTER": "use --log and --log-level",
+    "PRINT_CURRENT_RATE LOG_LEVEL": "use --log and --log-level",
 }
-WITHOUT_MEANING = {key: reason for keys, reason in _REASONS.items() for key in keys.split()}
-WITHOUT_MEANING |= {key: why for key, why in recordloader.WITHOUT_MEANING.items() if key.startswith("LOG_FILE")}
-REFUSED: dict[str, tuple[Callable[[str], bool], str]] = {
+WITHOUT_MEANING = {key: reason for keys, reason in _REASONS.items() for key in keys.split()} | LOG_SETTINGS
+REFUSED: Refusals = {
     "INPUT_START_POSITION": (lambda value: value not in ("0", "1"), "Remove it: a second run copies only the rest."),
     "INPUT_TIMESTAMP": (lambda value: value != "#AUTO", "Remove it: a database is read as it is at the start."),
     "USE_RANDOM_OUTPUT_URI": (is_true, "Give new URIs with a transform."),
@@ -89,35 +97,30 @@ REFUSED: dict[str, tuple[Callable[[str], bool], str]] = {
 
 def sync_arguments(properties: Mapping[str, str]) -> tuple[dict[str, Any], list[str]]:
     """The arguments, and notes on the properties that have no effect."""
-    known, given = [*HONOURED, *WITHOUT_MEANING, *REFUSED], {key: value for key, value in properties.items() if value}
-    for key in (key for key in properties if key not in known):
-        hint = suggest(key, known)
-        raise JobError(f"unknown property {quoted(key)}", hint if hint.startswith("Did") else "See docs/xqsync.md.")
-    for key, (is_refused, remedy) in REFUSED.items():
-        if key in given and is_refused(given[key]):
-            raise JobError(f"{key}={given[key]} is not supported", remedy)
+    notes = check_properties(properties, HONOURED, WITHOUT_MEANING, REFUSED, "docs/xqsync.md")
+    given = {key: value for key, value in properties.items() if value}
     selections = [key for key in _SELECTIONS if key in given]
-    notes = [f"{key} has no meaning here: {WITHOUT_MEANING[key]}" for key in given if key in WITHOUT_MEANING]
     notes += [f"{key} gives way to {selections[0]}" for key in selections[1:]]
-    arguments: dict[str, Any] = {}
+    arguments: dict[str, Any] = {"needs_metadata": True}
     for key, (name, read) in (_ARGUMENTS | {key: _SELECTIONS[key] for key in selections[:1]}).items():
-        try:
-            arguments |= {name: read(given[key])} if key in given else {}
-        except ValueError:
-            raise JobError(f"{key} cannot be {quoted(given[key])}", "Give a number.") from None
+        if key in given:
+            arguments[name] = value_of(key, read, given)
     if arguments.get("delete") and "collections" not in arguments:
         raise JobError("DELETE_COLLECTION needs INPUT_COLLECTION_URI", "Set that, or mirror all with --delete.")
     if "INPUT_PATH" in given and "INPUT_PACKAGE" not in given:
         # To XQSync, a file's URI is its absolute path. Here the folder's own path is never part of it.
         root, strip = os.path.abspath(given["INPUT_PATH"]), given.get("URI_PREFIX_STRIP", "")
-        if strip == root:
-            arguments |= {"strip_prefix": "/", "uri_prefix": arguments.get("uri_prefix", "") + "/"}
+        if strip and root.startswith(strip):
+            prefix, left = arguments.get("uri_prefix", ""), f"{root.removeprefix(strip)}/"
+            slash = "/" if prefix and not (prefix.endswith("/") or left.startswith("/")) else ""
+            arguments |= {"strip_prefix": "/", "uri_prefix": prefix + slash + left}
         elif strip.startswith(f"{root}/"):
             arguments["strip_prefix"] = strip.removeprefix(f"{root}/")
-    arguments["drop"] = [name for key, name in _COPIED.items() if not is_true(properties.get(key, "true"))]
+    arguments["drop"] = [
+        name for key, name in _COPIED.items() if key in properties and not value_of(key, is_true, properties)
+    ]
     arguments["add_permissions"] = [
         (role, name) for key, name in _ROLES.items() for role in _listed(given.get(key, ""))
     ]
-    arguments["needs_metadata"] = not is_true(given.get("ALLOW_EMPTY_METADATA", ""))
     arguments["as_packages"] = "INPUT_PACKAGE" in given
     return arguments, notes

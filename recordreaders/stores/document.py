@@ -4,12 +4,22 @@ import hashlib
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from recordreaders.errors import JobError, quoted
+
+_CAPABILITIES = ("read", "insert", "update", "execute", "node-update")
+
 
 class Permission(NamedTuple):
     """Carried as data: no store enforces it."""
 
     role: str
     capability: str
+
+    def check(self) -> None:
+        """For one that a user gives."""
+        if not self.role or self.capability not in _CAPABILITIES:
+            remedy = f"Give ROLE:CAPABILITY, with one of: {', '.join(_CAPABILITIES)}."
+            raise JobError(f"{quoted(':'.join(self))} is no permission", remedy)
 
 
 class Metadata(NamedTuple):

@@ -21,7 +21,16 @@ def test_later_files_and_definitions_win(cli, write):
     done = cli("load", "a.properties", "-DURI_PREFIX=3", "b.properties")
     assert "QUEUE_CAPACITY has no meaning here" in done.err
     assert cli("list", "x.db").out == "3/a/x1.éé\n3/a/x2.éé\n"
-    cli("load", "a.properties", "b.properties", "--uri-prefix", "4", "--to", "y.db", "-DLOG_LEVEL=SEVERE")
+    cli(
+        "load",
+        "a.properties",
+        write("ID_NAME=id", "C.PROPERTIES"),
+        "--uri-prefix",
+        "4",
+        "--to",
+        "y.db",
+        "-DLOG_LEVEL=SEVERE",
+    )
     assert cli("list", "y.db").out.startswith("4/a/")
 
 
@@ -76,6 +85,9 @@ def test_errors_existing_and_fatal(load, tmp_path):
         ("ID_NAM", "id", 'Did you mean "ID_NAME"'),
         ("THREADS", "many", "THREADS cannot be"),
         ("INPUT_PATTERN", "*.xml", "INPUT_PATTERN cannot be"),
+        ("DELETE_MISSING", "off", 'DELETE_MISSING cannot be "off"\n  Write true or false'),
+        ("URI_PREFIX", '"/p/"', "URI_PREFIX has quotes"),
+        ("OUTPUT_COLLECTIONS", "a # for now", "a comment after it"),
         ("DELETE_INPUT_FILES", "true", "not supported"),
         ("LOADER_CLASSNAME", "my.Loader", "Java"),
         ("OUTPUT_ENCODING", "latin1", "UTF-8"),

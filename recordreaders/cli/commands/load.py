@@ -4,8 +4,9 @@ import argparse
 import sys
 
 from recordreaders.cli import arguments as shared
+from recordreaders.cli.choosing import assignments
 from recordreaders.cli.console import Console, log
-from recordreaders.errors import JobError, quoted
+from recordreaders.errors import JobError
 
 _KEYS = """to id keep delete_record default_namespace uri_prefix uri_suffix basename strip_id format collections
     batch_collection file_collection quality language on_existing on_duplicate start_id delete_missing max_file_size
@@ -51,14 +52,12 @@ def run(arguments: argparse.Namespace, console: Console) -> None:
     shared.import_arrow_quickly(arguments)
     from recordreaders.api.load import load
 
-    for definition in (one for one in arguments.properties if "=" not in one):
-        raise JobError(f"-D {quoted(definition)} is not KEY=VALUE", "For example: -DID_NAME=PMID")
     if not arguments.inputs and sys.stdin.isatty() and not arguments.properties:
         raise JobError("there is no input", "Name one, or pipe it in.")
     options = shared.job_options(arguments) | shared.run_options(arguments, console)
     options |= {key: getattr(arguments, key) for key in _KEYS}
     options["permissions"] = [one.rpartition(":")[::2] for one in arguments.permission]
-    properties = dict(one.split("=", 1) for one in arguments.properties)
+    properties = assignments("-D", arguments.properties, "KEY=VALUE")
     summary = load(arguments.inputs or ([] if properties else ["-"]), properties=properties, **options)
     console.summarize(summary)
     counts = [f"{count:,} {verdict.replace('_', ' ')}" for verdict, count in sorted(summary.documents.items())]

@@ -10,7 +10,6 @@ from recordreaders.stores.columns import is_storable
 from recordreaders.stores.document import Metadata, Permission
 
 AUTO, FILENAME = "#AUTO", "#FILENAME"
-CAPABILITIES = ("read", "insert", "update", "execute", "node-update")
 
 
 class LoadSettings(msgspec.Struct, frozen=True, kw_only=True):
@@ -61,15 +60,16 @@ class LoadSettings(msgspec.Struct, frozen=True, kw_only=True):
         for path in self.keep:
             if not re.fullmatch(r"(\.\./)+[^/.][^/]*", path):
                 raise JobError(f"{quoted(path)} cannot be kept", "Name an ancestor's child, such as ../title.")
-        for role, capability in self.permissions:
-            if not role or capability not in CAPABILITIES:
-                remedy = f"Give ROLE:CAPABILITY, with one of: {', '.join(CAPABILITIES)}."
-                raise JobError(f"{quoted(f'{role}:{capability}')} is no permission", remedy)
+        for permission in self.permissions:
+            permission.check()
         for text in (self.uri_prefix, self.uri_suffix, *self.collections, *(one.role for one in self.permissions)):
             if not is_storable(text):
                 raise JobError(f"{quoted(text)} holds a NUL, or is not UTF-8", "Correct it.")
-        if self.strip_id is not None:
-            compiled(self.strip_id)
+        try:
+            re.compile(self.strip_id or "")
+        except re.error as error:
+            problem = f"{quoted(self.strip_id or '')} is no regular expression: {error}"
+            raise JobError(problem, "Write it in Python's syntax.") from None
         if self.format != "xml" and not self.takes_whole_files:
             raise JobError(f"only whole files can be {self.format}", "Leave --id and --record out.")
         if self.keep and self.takes_whole_files:
@@ -80,10 +80,3 @@ class LoadSettings(msgspec.Struct, frozen=True, kw_only=True):
             raise JobError("--delete-missing needs a collection to delete from", "Give --collection NAME.")
         if self.delete_missing and (self.start_id or self.on_existing == "skip-until-miss" or self.max_file_size):
             raise JobError("--delete-missing needs a load that passes nothing over", "Load the whole input.")
-
-
-def compiled(pattern: str) -> re.Pattern[str]:
-    try:
-        return re.compile(pattern)
-    except re.error as error:
-        raise JobError(f"{quoted(pattern)} is no regular expression: {error}", "Write it in Python's syntax.") from None
