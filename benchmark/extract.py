@@ -3,7 +3,6 @@
 import argparse
 import json
 import os
-import subprocess
 import sys
 import tempfile
 import time
@@ -155,16 +154,6 @@ def read_slowly(job: str, dump: str) -> None:
         time.sleep(0.5 if number % 200 == 0 else 0.002)
 
 
-def peak_megabytes(command: list[Any]) -> float:
-    """The product is one process."""
-    process = subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    process.returncode = status
-    if status:
-        sys.exit(f"failed: {command}")
-    return usage.ru_maxrss / 1000
-
-
 def repeated(dump: Path, times: int, path: Path) -> Path:
     """Whole documents may follow one another."""
     with path.open("wb") as out:
@@ -181,9 +170,9 @@ def memory(options: argparse.Namespace) -> None:
             for dump in (small, repeated(small, 10, folder / "large.xml")):
                 extract = [*COMMAND, "extract", "--job", job, dump, "--workers", 2, "--quiet", "--overwrite"]
                 peaks = {
-                    "file": peak_megabytes([*extract, "-o", folder / "out.parquet"]),
-                    "folder": peak_megabytes([*extract, "-o", f"{folder}/out/"]),
-                    "slow reader": peak_megabytes(calling(read_slowly, job, dump)),
+                    "file": harness.usage([*extract, "-o", folder / "out.parquet"]),
+                    "folder": harness.usage([*extract, "-o", f"{folder}/out/"]),
+                    "slow reader": harness.usage(calling(read_slowly, job, dump)),
                 }
-                listed = ", ".join(f"{name} {peak:.0f} MB" for name, peak in peaks.items())
+                listed = ", ".join(f"{name} {peak.megabytes:.0f} MB" for name, peak in peaks.items())
                 print(f"  {shape:8} {harness.megabytes_of(dump):7,.0f} MB of XML: {listed}", flush=True)

@@ -12,7 +12,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from benchmark.make_dump import write_dump
 
@@ -70,6 +70,24 @@ def timed(command: Sequence[object], **options: Any) -> float:
     start = time.perf_counter()
     run(command, **options)
     return time.perf_counter() - start
+
+
+class Usage(NamedTuple):
+    seconds: float
+    cpu_seconds: float
+    megabytes: float  # at the peak of the largest process
+
+
+def usage(command: Sequence[object], **options: Any) -> Usage:
+    start, environment = time.perf_counter(), {**os.environ, "PYTHONPATH": str(Path(__file__).parent.parent)}
+    with tempfile.TemporaryFile("w+") as messages:
+        words = list(map(str, command))
+        process = subprocess.Popen(words, stdout=subprocess.DEVNULL, stderr=messages, env=environment, **options)
+        _, process.returncode, used = os.wait4(process.pid, 0)
+        if process.returncode:
+            messages.seek(0)
+            sys.exit(f"{messages.read()[-2000:]}\nfailed: {command}")
+    return Usage(time.perf_counter() - start, used.ru_utime + used.ru_stime, used.ru_maxrss / 1000)
 
 
 def calling(function: Callable[..., Any], *arguments: Any) -> list[str]:

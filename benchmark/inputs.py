@@ -4,13 +4,12 @@ import argparse
 import os
 import subprocess
 import sys
-import time
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from benchmark import harness
-from benchmark.extract import peak_megabytes, seconds_afresh
+from benchmark.extract import seconds_afresh
 from benchmark.harness import COMMAND, WORKLOADS, cached, calling, compare, race, synthetic, timed, write_job
 from benchmark.make_dump import SHAPES, Faker
 
@@ -117,7 +116,6 @@ def plan_tasks(folder: str, count: int) -> None:
     tasks = list(Plan(Scan([job], Harvester), find_inputs(folder, job), LocalEngine(1), IN_MEMORY_SPLIT).tasks())
     if sum(len(task.members) for task in tasks) != count:
         sys.exit("files are missing from the plan")
-    print(f"  {count:,} files in {len(tasks):,} tasks", file=sys.stderr)
 
 
 @race
@@ -131,6 +129,5 @@ def planning(options: argparse.Namespace) -> None:
                 first.write_text("<r/>")
             else:
                 os.link(first, f"{first.parent}/{number:07}.xml")
-        start = time.perf_counter()
-        peak = peak_megabytes(calling(plan_tasks, folder, count))
-        print(f"  {time.perf_counter() - start:.1f} s, {peak:.0f} MB", flush=True)
+        used = harness.usage(calling(plan_tasks, folder, count))
+        print(f"  {count:,} files: {used.seconds:.1f} s, {used.megabytes:.0f} MB", flush=True)
