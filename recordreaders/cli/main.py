@@ -15,6 +15,7 @@ from recordreaders import __version__
 from recordreaders.cli import commands
 from recordreaders.cli.console import Console, add_console_arguments
 from recordreaders.errors import Error, JobError
+from recordreaders.sources.pipes import interrupted
 
 DONE, FAILED, WRONG_USAGE = 0, 1, 2
 
@@ -49,7 +50,10 @@ def main(argv: Sequence[str] | None = None) -> int:
 def execute(arguments: argparse.Namespace) -> int:
     """Calls `arguments.run`, and returns the exit status."""
     if threading.current_thread() is threading.main_thread():
-        signal.signal(signal.SIGTERM, _terminate)
+        interrupted.clear()
+        signal.signal(signal.SIGTERM, _interrupt)
+        if signal.getsignal(signal.SIGINT) != signal.SIG_IGN:  # as a shell sets it for a job in the background
+            signal.signal(signal.SIGINT, _interrupt)
     with closing(Console(arguments)) as console:
         try:
             console.open()
@@ -68,5 +72,6 @@ def execute(arguments: argparse.Namespace) -> int:
             return 128 + int(interrupt.args[0] if interrupt.args else signal.SIGINT)
 
 
-def _terminate(number: int, frame: FrameType | None) -> None:
+def _interrupt(number: int, frame: FrameType | None) -> None:
+    interrupted.set()
     raise KeyboardInterrupt(number)

@@ -2,9 +2,8 @@
 
 import io
 import os
-import sys
 from collections.abc import Generator, Iterator, Mapping
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import chain
@@ -19,6 +18,7 @@ from recordreaders.sources.chunks import Chunks, TextReader, chunks_of
 from recordreaders.sources.compression import codec_of
 from recordreaders.sources.decoding import encoding_of
 from recordreaders.sources.files import StoredFile
+from recordreaders.sources.pipes import is_pipe, pipe_chunks
 from recordreaders.sources.selection import likely_text_size
 from recordreaders.sources.source import Source, Text, read_range
 from recordreaders.sources.texts import MemoryText, unreadable
@@ -147,7 +147,6 @@ class StreamInput:
             yield from self._sources(pipe, job)
 
     def _sources(self, stream: IO[Any], job: Job) -> Iterator[Source]:
-        _widen_pipe(stream)
         unpacking, beside = Unpacking(self.name, None, job, None), Beside(self.folder, job.dtd)
         parts = self._parts(stream)
         first = next(parts, b"")
@@ -160,6 +159,9 @@ class StreamInput:
 
     def _parts(self, stream: IO[Any]) -> Iterator[Any]:
         try:
+            if is_pipe(stream):
+                yield from pipe_chunks(stream)
+                return
             while part := stream.read(MB):
                 yield part
         except Error:
@@ -169,12 +171,3 @@ class StreamInput:
             raise StorageError(f"{self.name} cannot be read: {error}", remedy) from error
         if part is None:
             raise StorageError(f"{self.name} does not wait for its data", "Open it in blocking mode.")
-
-
-def _widen_pipe(stream: IO[Any]) -> None:
-    """With the usual 64 KB, the writer and the reader spend their time waking each other."""
-    if sys.platform == "linux" and isinstance(stream, (io.BufferedReader, io.FileIO)):
-        import fcntl
-
-        with suppress(OSError, ValueError, AttributeError):
-            fcntl.fcntl(stream.fileno(), fcntl.F_SETPIPE_SZ, MB)

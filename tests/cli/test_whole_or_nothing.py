@@ -50,6 +50,16 @@ def test_a_signal_leaves_the_old_output(number, output, tmp_path):
     assert number == signal.SIGKILL or set(os.listdir(tmp_path)) == names
 
 
+def test_a_signal_ends_a_run_whose_worker_waits_for_a_stalled_pipe(tmp_path):
+    command = [sys.executable, "-m", "recordreaders", "extract", "-", "--workers=2", "--split-size=100KB", *JOB]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL) as process:
+        process.stdin.write(b"<d><r>1</r><r>" + b" " * 20_000_000)  # the first task reads far past the planner
+        process.stdin.flush()
+        time.sleep(0.2)
+        process.terminate()
+        assert process.wait(30) == 128 + signal.SIGTERM
+
+
 def test_a_full_disk_leaves_the_old_output(output, write, tmp_path):
     source = write("<d>" + "".join(f"<r>{n * 7919}</r>" for n in range(100_000)) + "</d>", "large.xml")
     before, names = contents(tmp_path), set(os.listdir(tmp_path))
