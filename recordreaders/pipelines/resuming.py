@@ -24,6 +24,7 @@ from recordreaders.pipelines.splits import Boundary, Group, Outcome, Reject, Tas
 from recordreaders.scan.context import Ancestor, Context
 from recordreaders.sinks.sink import Part
 from recordreaders.sinks.workspace import Receipts
+from recordreaders.version import __version__
 
 _LARGEST_RECEIPT = 64 * MB
 # Whoever can write to the output must not thereby run code here.
@@ -37,7 +38,7 @@ _IN_A_RECEIPT = {
 def fingerprint(jobs: Mapping[str, Job], setting: Setting) -> str | None:
     """Of all that decides the rows. None if an input could change unnoticed."""
     dtds = [os.stat(job.dtd).st_mtime_ns for job in jobs.values() if job.dtd and os.path.exists(job.dtd)]
-    digest = hashlib.sha256(ascii((jobs, dtds, setting.split_size, not setting.policy.rejects)).encode())
+    digest = hashlib.sha256(ascii((__version__, jobs, dtds, setting.split_size, not setting.policy.rejects)).encode())
     for one in setting.inputs:
         if not one.can_be_reread or (version := getattr(one, "version", None)) is None:
             return None
