@@ -10,7 +10,7 @@ from xml.sax.saxutils import escape
 import pyarrow as pa
 from lxml import etree
 
-from recordreaders.errors import JobError, quoted
+from recordreaders.errors import DataError, JobError, quoted
 from recordreaders.model import arrays
 from recordreaders.model.job import Field
 from recordreaders.model.paths import OWN_TEXT
@@ -31,7 +31,11 @@ class Evaluator:
         self._parser = etree.XMLParser(huge_tree=True, recover=True, collect_ids=False)
 
     def parse(self, records: pa.Array) -> list[etree._Element]:
-        return [etree.fromstring(record, self._parser) for record in records.view(pa.binary()).to_pylist()]
+        """As one document, which lxml reads without the GIL. No expression can look from one record to another."""
+        root = etree.fromstring(b"".join((b"<all>", arrays.joined_bytes(records), b"</all>")), self._parser)
+        for fault in self._parser.error_log.filter_from_fatals():
+            raise DataError(f"lxml cannot read a record: {fault.message}", "Use only paths that the scanner follows.")
+        return list(root)
 
     def evaluate(self, xpath: str, node: Any) -> Any:
         if xpath not in self._compiled:

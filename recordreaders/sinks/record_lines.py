@@ -1,6 +1,7 @@
 """Records as XML, one to a line: each is spelled without tabs and line ends, and parses to the same values."""
 
 import re
+from html import escape
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -9,9 +10,13 @@ from recordreaders.model import arrays
 from recordreaders.sinks.spelling import concat, replace_characters
 
 _IN_TEXT = {"\r\n": "&#10;", "\r": "&#10;", "\n": "&#10;", "\t": "&#9;"}
-_IN_CDATA = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 _BREAK = re.compile(r"\r\n|[\t\r\n]")
-_MARKUP = re.compile(r"""<!\[CDATA\[(.*?)]]>|<!--.*?-->|<\?.*?\?>|<(?:[^>"']++|"[^"]*+"|'[^']*+')*+>""", re.DOTALL)
+# CDATA, a comment, an instruction, or a tag with a break in it. The first look ahead only saves time.
+_MARKUP = re.compile(
+    r"""<(?![^\t\r\n!?<>"']*+>)(?:!\[CDATA\[((?:[^]]++|](?!]>))*+)]]>|!--.*?-->|\?.*?\?>"""
+    r"""|(?![^\t\r\n<>"']*+(?:(?:"[^\t\r\n"]*+"|'[^\t\r\n']*+')[^\t\r\n<>"']*+)*+>)(?:[^>"']++|"[^"]*+"|'[^']*+')*+>)""",
+    re.DOTALL,
+)
 # Where a reference would be wrong: inside a tag, and maybe in a comment, an instruction or CDATA.
 _BREAK_IN_MARKUP = r"""(?s)<[!?].*[\t\r\n]|<(?:[^>"']|"[^"]*"|'[^']*')*(?:"[^"]*|'[^']*)?[\t\r\n]"""
 
@@ -26,4 +31,4 @@ def record_lines(records: pa.Array) -> pa.Array:
 
 def _without_breaks(markup: re.Match[str]) -> str:
     """CDATA becomes text. In an attribute's value, XML itself reads a break as a space."""
-    return _BREAK.sub(" ", markup[0]) if markup[1] is None else markup[1].translate(_IN_CDATA)
+    return _BREAK.sub(" ", markup[0]) if markup[1] is None else escape(markup[1], quote=False)

@@ -53,6 +53,10 @@ class TextEncoder:
         """Each group is a stream of its own: all of these formats allow one after another."""
         if self._options.compression in (None, "none"):
             return data
+        if self._options.compression == "gzip":  # Arrow's takes ten times as long as all the rest
+            from isal import igzip
+
+            return bytes(igzip.compress(data, 2, mtime=0))
         target = pa.BufferOutputStream()
         with pa.CompressedOutputStream(target, self._options.compression) as compressing:
             compressing.write(data)

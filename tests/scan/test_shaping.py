@@ -95,3 +95,9 @@ def test_an_ancestor_may_hold_more_than_a_batch(write):
     assert column(write(f"<d>{pages}</d>"), "../t[2]", split_size="1MB") == [
         str(page) for page in range(3) for _ in range(50_001)
     ]
+
+
+def test_a_record_too_deep_for_lxml_is_refused_and_not_cut_short(write):
+    path = write("<d><r>" + "<a>" * 3000 + "</a>" * 3000 + "</r></d>")
+    with pytest.raises(recordreaders.DataError, match="lxml cannot read"):
+        recordreaders.read(path, record="r", fields={"n": "count(.//a)"}, limits={"depth": 5000}).read_all()
