@@ -11,6 +11,7 @@ import msgspec
 
 from recordreaders.engines.choice import open_engine
 from recordreaders.engines.local import usable_cores
+from recordreaders.engines.processes import ProcessEngine
 from recordreaders.errors import JobError, StorageError, quoted, suggest
 from recordreaders.model.properties import is_properties, read_properties
 from recordreaders.model.sizes import parse_size
@@ -26,12 +27,12 @@ from recordreaders.pipelines.syncing.task import Copier, Mode
 from recordreaders.sinks.publishing import locked
 from recordreaders.sinks.sql.addresses import is_database, is_postgres, without_password
 from recordreaders.sinks.storage import unwritable
-from recordreaders.stores.document import hash_of
-from recordreaders.stores.files import is_files
+from recordreaders.stores.files import is_files, is_package
 from recordreaders.stores.files.folder_target import FolderTarget
 from recordreaders.stores.files.metadata import PROPERTIES_ONLY, Layout
-from recordreaders.stores.files.opening import open_files, packages_in
+from recordreaders.stores.files.opening import holds_packages, open_files, state_of
 from recordreaders.stores.files.package_target import PackageTarget
+from recordreaders.stores.files.target import FileTarget
 from recordreaders.stores.opening import open_database, open_store
 from recordreaders.stores.target import DatabaseTarget, Target
 
@@ -97,10 +98,13 @@ def sync(*names: Path, properties: Mapping[str, str] | None = None, **options: U
         engine = _engine(source, target, given, stack, notes)
         if transform:
             transform.check()
-        store = stack.enter_context(open_files(source, True) if given.get("as_packages") else open_store(source))
+        as_packages = given.get("as_packages") and is_files(source)
+        store = stack.enter_context(open_files(source, True) if as_packages else open_store(source))
         snapshot = stack.enter_context(store.snapshot(is_shared=not engine.shares_memory))
         rejects = stack.enter_context(closing(RejectsFile(given["rejects"]))) if "rejects" in given else None
         opened = stack.enter_context(closing(_open_target(target, mode, given)))
+        if isinstance(engine, ProcessEngine):  # SQLite folds its log into its file when the last connection closes
+            stack.callback(engine.close)
         stack.callback(engine.settle)
         formats = tuple(given.get("skip_formats", ()))
         copier = Copier(snapshot, opened, rewriting, transform, mode, bool(given.get("skip_existing")), formats)
@@ -120,30 +124,22 @@ def through_database(target: str) -> Iterator[str]:
     """
     folder, name = os.path.split(os.path.realpath(target))
     workspace = f"{folder}/.{name}.loading"
+    _open_target(target, "dry_run", {}).close()  # one that cannot be a target is refused before the work
     with ExitStack() as stack:
         with unwritable(target):
             os.makedirs(workspace, exist_ok=True)
             stack.enter_context(locked(workspace, waits=True))
             os.makedirs(workspace, exist_ok=True)  # a run that was waited for has removed it
-            state = _state_of(target)
+            state = state_of(target)
             path = f"{workspace}/{state or 'new'}.db"
             if state and not os.path.exists(path):
                 sync(target, f"{workspace}/filling.db", delete=True, workers=1)
                 os.replace(f"{workspace}/filling.db", path)
         yield path
-        if _state_of(target) != state:
+        if state_of(target) != state:
             raise StorageError(f"{target} has changed during the run, and was left so", "Run the command again.")
         sync(path, target, delete=True, workers=1)
         shutil.rmtree(workspace, ignore_errors=True)
-
-
-def _state_of(target: str) -> str:
-    """Empty, if it has no documents."""
-    state = ""
-    with closing(_open_target(target, "dry_run", {})) as existing:
-        for entry in existing.store.entries() if existing.store else ():
-            state = hash_of(ascii((state, entry)).encode()).hex()
-    return state
 
 
 def _arguments(
@@ -222,8 +218,6 @@ def _engine(source: str, target: str, given: Mapping[str, Any], stack: ExitStack
         notes.append("SQLite cannot be shared between machines, so the driver has done the work")
     # To share a snapshot of SQLite is to copy the file, which pays only for a transform.
     elif (workers or usable_cores()) != 1 and ("transform" in given or not source_is_sqlite):
-        from recordreaders.engines.processes import ProcessEngine
-
         return stack.enter_context(closing(ProcessEngine(workers)))
     return stack.enter_context(open_engine("local", workers))
 
@@ -235,12 +229,14 @@ def _open_target(name: str, mode: Mode, given: Mapping[str, Any]) -> Target:
             store = open_database(name, may_create=writes)
             return DatabaseTarget(store.name, store)
         return _database_if_any(name)
-    if name.lower().endswith(".zip") and not os.path.isdir(name):
+    if is_package(name):
         return PackageTarget(name, writes, given.get("layout"), given.get("max_size"))
     with unwritable(name):
-        if packages_in(name):
-            raise JobError(f"{name} holds packages", "Name one that ends in .zip, or another folder.")
-    return FolderTarget(name, writes)
+        if not holds_packages(name):
+            return FolderTarget(name, writes)
+    if mode == "verify":
+        return FileTarget(name, open_files(name), staging="")
+    raise JobError(f"{name} holds packages", "Name one that ends in .zip, give --layout mlcp, or use another folder.")
 
 
 def _database_if_any(name: str) -> Target:

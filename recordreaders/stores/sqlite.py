@@ -5,7 +5,7 @@ import os
 import tempfile
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from typing import Any
 
@@ -167,6 +167,13 @@ class SqliteStore(DatabaseStore):
                 finally:
                     os.remove(path)
                 return
+
+    def close(self) -> None:
+        """Workers may still have the file open, and then SQLite would leave the newest documents in its log."""
+        if self._idle and self._process == os.getpid():
+            with suppress(StorageError):
+                self._idle[-1].execute("PRAGMA wal_checkpoint(PASSIVE)")
+        super().close()
 
     def _connect(self, may_create: bool = False) -> Connection:
         connection = SqliteConnection(self._path, may_create)

@@ -1,13 +1,19 @@
+import itertools
 import random
+import re
+import shutil
 import subprocess
 import sys
 import time
 import zipfile
+from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
 from recordreaders import Error
 from recordreaders.api.sync import sync, through_database
+from recordreaders.model import xqsync
 from recordreaders.stores.document import Document, Metadata, Permission
 from recordreaders.stores.opening import open_database, open_store
 
@@ -88,6 +94,39 @@ def test_any_documents_survive_every_kind_of_store(seed, postgres_server, tmp_pa
     assert all(zipfile.ZipFile(path).testzip() is None for path in tmp_path.glob("*.zip"))
 
 
+def test_each_kind_of_store_goes_to_each_other(postgres_server):
+    documents = arbitrary(3)[::4]
+
+    def new(kind, name):
+        return postgres_server.new_database() if kind == "postgres" else f"{name}{kind}"
+
+    kinds = [".db", "postgres", ".zip", "/"]
+    sources = [new(kind, "source") for kind in kinds]
+    for source in sources:
+        sync(fill("a.db", documents), source, workers=1)
+    for number, (source, kind) in enumerate(itertools.product(sources, kinds)):
+        assert sync(source, target := new(kind, number), workers=1).documents == {"added": len(documents)}
+        assert held(target) == documents
+    assert len({path.read_bytes() for path in Path().glob("*.zip")}) == 1
+
+
+def test_a_database_file_is_whole_after_other_processes_wrote_it():
+    sync(fill("a.db", plain(50)), "p.zip")
+    sync("p.zip", "b.db", workers=2, split_size=100)
+    assert [path.name for path in Path().glob("b.db*")] == ["b.db"]
+    assert held(shutil.copy("b.db", "c.db")) == plain(50)
+
+
+def test_a_database_is_read_as_it_was_at_the_start(database):
+    documents = plain(30)
+
+    def meddle(_):
+        fill(database, [replace(one, content=b"<later/>") for one in documents] + [Document("/z", b"<z/>")])
+
+    sync(fill(database, documents), "t.zip", split_size=20, workers=2, on_progress=meddle)
+    assert held("t.zip") == documents
+
+
 def test_a_mirror_follows_changes(target):
     documents = plain(5)
     assert sync(fill("a.db", documents), target, dry_run=True).documents == {"added": 5}
@@ -102,14 +141,15 @@ def test_a_mirror_follows_changes(target):
 
 
 def test_the_real_archives_import_whole(public_data):
-    assert sync(public_data / "packages", "a.db", as_packages=True).written == 13
+    assert sync(public_data / "packages", "a.db").written == 13  # beside a licence and a stray file
     sync("a.db", "out/", layout="mlcp")
+    assert sync("a.db", "out/", verify=True).documents == {"unchanged": 13}
 
     def entries(folder):
         archives = map(zipfile.ZipFile, folder.glob("*-XML.zip"))
         return {name: archive.read(name) for archive in archives for name in archive.namelist()}
 
-    assert entries(type(public_data)("out")) == entries(public_data / "packages")
+    assert entries(Path("out")) == entries(public_data / "packages")
 
 
 def test_xqsyncs_references_are_resolved(public_data, write):
@@ -125,6 +165,55 @@ def test_properties_and_verify_on_the_command_line(cli, write):
     assert zipfile.ZipFile("p.zip").namelist() == ["/e/00000.xml", "/e/00000.xml.metadata"]
     assert held("p.zip")[0].metadata == Metadata("xml", ("n",), (("r", "read"),))
     assert cli("sync", "a.db", "p.zip", "--verify", status=1).out == "missing\t/d/00000.xml\nextra\t/e/00000.xml\n"
+
+
+def test_packages_beside_loose_documents_are_not_guessed_at(write):
+    sync(fill("a.db", plain(1)), "in/p.zip")
+    write("<a/>", "in/loose.xml")
+    with pytest.raises(Error, match="also the loose document"):
+        sync("in/", "b.db")
+
+
+@pytest.mark.parametrize(
+    ("properties", "uris"),
+    [
+        ({"INPUT_DOCUMENT_URIS": "/d/00001.xml", "INPUT_COLLECTION_URI": "none"}, ["/d/00001.xml"]),
+        ({"INPUT_COLLECTION_URI": "none other"}, []),
+        ({"INPUT_DIRECTORY_URI": "/d/", "URI_SUFFIX_STRIP": ".xml", "URI_SUFFIX": "x"}, ["/d/00000x", "/d/00001x"]),
+        ({"URI_PREFIX": "é", "ENCODE_OUTPUT_URI": "true"}, ["%C3%A9/d/00000.xml", "%C3%A9/d/00001.xml"]),
+        ({"OUTPUT_FILTER_FORMATS": "XML, text()"}, []),
+        ({"INPUT_PATH": "in/side", "URI_PREFIX_STRIP": "{here}/", "URI_PREFIX": "/p"}, ["/p/in/side/a.xml"]),
+    ],
+)
+def test_properties_choose_and_rename(write, tmp_path, properties, uris):
+    write("<a/>", "in/side/a.xml")
+    given = {key: value.format(here=tmp_path) for key, value in properties.items()} | {"ALLOW_EMPTY_METADATA": "true"}
+    sync(properties={"INPUT_CONNECTION_STRING": fill("a.db", plain(2)), "OUTPUT_PATH": "out", **given}, workers=1)
+    assert [one.uri for one in held("out/")] == uris
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"skip_formats": "XML"}, 'Did you mean "xml"'),
+        ({"add_permissions": [("role", "write")]}, "is no permission"),
+        ({"max_size": "1MB"}, "only a package has parts"),
+        ({"delete": True, "where": "a"}, "--delete cannot tell"),
+        ({"properties": {"USE_RANDOM_OUTPUT_URI": "true"}}, "not supported"),
+        ({"properties": {"COPY_QUALITY": "never"}}, "COPY_QUALITY cannot be"),
+        ({"properties": {"DELETE_COLLECTION": "true"}}, "needs INPUT_COLLECTION_URI"),
+    ],
+)
+def test_wrong_options_make_no_store(options, message):
+    with pytest.raises(Error, match=message):
+        sync(fill("a.db", plain(1)), "b.db", **options)
+    assert not Path("b.db").exists()
+
+
+def test_the_docs_name_each_property():
+    page = (Path(__file__).parents[2] / "docs/xqsync.md").read_text().partition("## Properties")[2]
+    named = set(re.findall(r"`([A-Z_]+)`", " ".join(re.findall(r"^\|(.*?)\|", page, re.MULTILINE))))
+    assert named == {key for key in (*xqsync.HONOURED, *xqsync.WITHOUT_MEANING, *xqsync.REFUSED) if key[:4] != "LOG_"}
 
 
 def test_a_transform_changes_the_copies(write):

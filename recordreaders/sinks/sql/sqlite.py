@@ -9,6 +9,7 @@ from typing import Any
 
 from recordreaders.errors import StorageError
 from recordreaders.sinks.sql.connection import Connection, PassingError, RefusedError, Row
+from recordreaders.sinks.storage import unwritable
 
 _MOST_VALUES = 2000
 
@@ -19,6 +20,9 @@ class SqliteConnection(Connection):
     def __init__(self, path: str, may_create: bool) -> None:
         self.name = path
         uri = f"{Path(path).absolute().as_uri()}?mode={'rwc' if may_create else 'rw'}"
+        if may_create:
+            with unwritable(path):
+                Path(path).parent.mkdir(parents=True, exist_ok=True)
         with self._translated():
             # A short wait, because Ctrl-C cannot end it.
             self.driver = sqlite3.connect(uri, uri=True, timeout=2, isolation_level=None, check_same_thread=False)

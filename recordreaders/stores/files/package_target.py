@@ -111,7 +111,8 @@ class PackageTarget(FileTarget):
                 os.replace(temporary, f"{self.staging}/{_READY}")
                 self._publish()
                 if list(renames.values()) != [self._path]:
-                    self.notes.append(f"files written: {len(renames):,}, from {next(iter(renames.values()))} on")
+                    first, *rest = map(os.path.basename, renames.values())
+                    self.notes.append(f"written as {first}" + (f" and {len(rest):,} more parts" if rest else ""))
             shutil.rmtree(self.staging)
 
     def _join(self) -> dict[str, str]:
