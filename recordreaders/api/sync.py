@@ -33,7 +33,7 @@ from recordreaders.stores.files.metadata import PROPERTIES_ONLY, Layout
 from recordreaders.stores.files.opening import holds_packages, open_files, state_of
 from recordreaders.stores.files.package_target import PackageTarget
 from recordreaders.stores.files.target import FileTarget
-from recordreaders.stores.opening import open_database, open_store
+from recordreaders.stores.opening import database_class, open_database, open_store
 from recordreaders.stores.target import DatabaseTarget, Target
 
 Path = str | os.PathLike[str]
@@ -218,6 +218,8 @@ def _engine(source: str, target: str, given: Mapping[str, Any], stack: ExitStack
         notes.append("SQLite cannot be shared between machines, so the driver has done the work")
     # To share a snapshot of SQLite is to copy the file, which pays only for a transform.
     elif (workers or usable_cores()) != 1 and ("transform" in given or not source_is_sqlite):
+        for name in filter(is_postgres, (source, target)):
+            database_class(name)  # before the fork, so that each worker need not import it
         return stack.enter_context(closing(ProcessEngine(workers)))
     return stack.enter_context(open_engine("local", workers))
 

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from recordreaders.errors import JobError, quoted, suggest
-from recordreaders.model.job_files import shipped_folder
 
 REJECTS_FILE = "rejects.jsonl"  # for FATAL_ERRORS=false
 Reader = Callable[[str], Any]
@@ -30,6 +29,8 @@ def is_properties(name: object) -> bool:
 def read_properties(paths: Iterable[str | os.PathLike[str]], definitions: Iterable[str] = ()) -> dict[str, str]:
     """A later file beats an earlier one, and a definition KEY=VALUE beats all. A shipped file needs no folder."""
     import javaproperties
+
+    from recordreaders.model.job_files import shipped_folder
 
     properties: dict[str, str] = {}
     for path in (os.fspath(one) for one in paths):

@@ -4,13 +4,14 @@ import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
+from itertools import starmap
 from typing import Any, NamedTuple
 
 from recordreaders.errors import StorageError
 from recordreaders.sinks.sql.addresses import without_password
 from recordreaders.sinks.sql.connection import Connection, Result, Row, retried
 from recordreaders.stores.document import Document, Entry
-from recordreaders.stores.store import EVERYTHING, Selection, Store
+from recordreaders.stores.store import EVERYTHING, Selection, Store, outline
 from recordreaders.stores.transaction import Transaction, entry_from
 
 FORMAT_VERSION = 1
@@ -79,7 +80,10 @@ class DatabaseStore(Store):
         raise NotImplementedError
 
     def entries(self, selection: Selection = EVERYTHING) -> Iterator[Entry]:
-        return map(entry_from, self._stream(self.session.entry_columns, selection))
+        return map(entry_from, self._stream(self.session.entry_columns(), selection))
+
+    def outlines(self, selection: Selection = EVERYTHING) -> Iterator[Entry]:
+        return starmap(outline, self._stream(f"uri, {self.session.size_column()}", selection))
 
     def uris(self, selection: Selection = EVERYTHING) -> Iterator[str]:
         return (row[0] for row in self._stream("uri", selection))
@@ -116,7 +120,12 @@ class DatabaseStore(Store):
         if not self._has_tables(connection):
             if not may_create:
                 raise StorageError(f"{self.name} holds no documents", "Make a store with: recordreaders load")
-            self._create_tables(connection)
+            try:
+                self._create_tables(connection)
+            except StorageError as error:
+                if "already exists" not in error.problem:
+                    raise
+                raise StorageError(error.problem, "Rename it, or use another database or schema.") from None
         version = connection.execute("SELECT max(version) FROM store_format")[0][0]
         if version != FORMAT_VERSION:
             problem = f"{self.name} is a store of format {version}, and this release knows format {FORMAT_VERSION}"

@@ -19,7 +19,11 @@ def open_store(address: str | os.PathLike[str]) -> Store:
 
 
 def open_database(address: str | os.PathLike[str], may_create: bool = False) -> DatabaseStore:
-    address = os.fspath(address)
+    return database_class(os.fspath(address))(os.fspath(address), may_create)
+
+
+def database_class(address: str) -> type[DatabaseStore]:
+    """Imports the driver."""
     if address.lower().startswith(("xcc://", "xccs://")):
         raise JobError(
             f"{without_password(address)} is a MarkLogic server, which this program does not speak to",
@@ -34,9 +38,9 @@ def open_database(address: str | os.PathLike[str], may_create: bool = False) -> 
     if not is_postgres(address):
         from recordreaders.stores.sqlite import SqliteStore
 
-        return SqliteStore(address, may_create)
+        return SqliteStore
     try:
         from recordreaders.stores.postgres import PostgresStore
     except ImportError:
         raise missing_extra("PostgreSQL", "postgres") from None
-    return PostgresStore(address, may_create)
+    return PostgresStore

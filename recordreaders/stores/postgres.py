@@ -20,7 +20,6 @@ from recordreaders.stores.transaction import Transaction
 
 _PAGE = 2000
 _TEXT_OID = 25
-_CONTENT = "coalesce(textsend(content), bytes, '')"
 _BY_A_USER = "WHEN (coalesce(current_setting('recordreaders.writer', true), '') = '')"
 _TRIGGER = "RETURNS trigger LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT"
 _LOCK_KEY = "hashtextextended(current_schema() || ?, 0)"
@@ -99,11 +98,7 @@ _ASSIGNMENTS = ", ".join(f"{name} = incoming.{name}" for name in WRITTEN_COLUMNS
 class PostgresTransaction(Transaction):
     _connection: PostgresConnection
     metadata_columns = "format, array_to_json(collections)::text, permissions::text, properties, quality, extras::text"
-    content_column = _CONTENT
-    entry_columns = (
-        f"uri, coalesce(content_hash, sha256({_CONTENT})), coalesce(size, length({_CONTENT})),"
-        f" version, source, record, {metadata_columns}"
-    )
+    content_column = "coalesce(textsend(content), bytes, '')"
     is_listed = "= ANY (ARRAY(SELECT json_array_elements_text(?::json)))"
     in_collections = "collections && ARRAY(SELECT json_array_elements_text(?::json))"
     for_update = "ORDER BY uri FOR UPDATE"

@@ -7,6 +7,7 @@ import threading
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
+from operator import attrgetter, itemgetter
 from typing import Any
 
 from recordreaders.errors import StorageError
@@ -19,7 +20,6 @@ from recordreaders.stores.store import Selection, Store
 from recordreaders.stores.transaction import Transaction
 
 _PAGE = 2000
-_CONTENT = "coalesce(CAST(content AS blob), CAST(bytes AS blob), x'')"
 _BY_A_USER = "ON documents WHEN NOT (SELECT is_writing FROM store_format) BEGIN"
 _COUNT = "INSERT INTO store_writes (writer, added, changed) VALUES"
 _RENEW = "UPDATE documents SET size = NULL, content_hash = NULL, version = last_insert_rowid()"
@@ -83,11 +83,8 @@ _UPDATE = f"UPDATE documents SET ({', '.join(WRITTEN_COLUMNS[1:])}) = ({', '.joi
 
 class SqliteTransaction(Transaction):
     _connection: SqliteConnection
-    metadata_columns, content_column = ", ".join(METADATA_COLUMNS), _CONTENT
-    entry_columns = (
-        f"uri, coalesce(content_hash, sha256({_CONTENT})), coalesce(size, length({_CONTENT})),"
-        f" version, source, record, {metadata_columns}"
-    )
+    metadata_columns = ", ".join(METADATA_COLUMNS)
+    content_column = "coalesce(CAST(content AS blob), CAST(bytes AS blob), x'')"
     is_listed = "IN (SELECT value FROM json_each(?))"
     in_collections = f"EXISTS (SELECT 1 FROM json_each(collections) AS one WHERE one.value {is_listed})"
 
@@ -106,13 +103,14 @@ class SqliteTransaction(Transaction):
 
     def _insert(self, documents: Sequence[Document]) -> None:
         into, marks = f"documents ({', '.join(WRITTEN_COLUMNS)}, created)", [*_MARKS, "?"]
-        self._connection.insert_many(into, marks, ((one.uri, *self._values(one), self.version) for one in documents))
+        in_order = sorted(documents, key=attrgetter("uri"))  # so that each page of an index is written once
+        self._connection.insert_many(into, marks, ((one.uri, *self._values(one), self.version) for one in in_order))
 
     def _update(self, documents: Sequence[Document]) -> None:
         self._connection.execute_many(_UPDATE, ((*self._values(one), one.uri) for one in documents))
 
     def _insert_marks(self, rows: list[Row]) -> None:
-        self._connection.insert_many("store_marks", "?????", rows)
+        self._connection.insert_many("store_marks", "?????", sorted(rows, key=itemgetter(1)))
 
     def _values(self, one: Document) -> Row:
         stamps = self.version, one.source, one.record, len(one.content), one.content_hash

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from recordreaders.model.sizes import MB
-from recordreaders.stores.document import Document, Entry
+from recordreaders.stores.document import Document, Entry, Metadata
 
 
 @dataclass(frozen=True)
@@ -21,6 +21,7 @@ class Selection:
 
 
 EVERYTHING = Selection()
+_UNKNOWN = Metadata()
 
 
 class Store:
@@ -41,10 +42,14 @@ class Store:
         raise NotImplementedError
 
     def uris(self, selection: Selection = EVERYTHING) -> Iterator[str]:
-        return (entry.uri for entry in self.entries(selection))
+        return (entry.uri for entry in self.outlines(selection))
+
+    def outlines(self, selection: Selection = EVERYTHING) -> Iterator[Entry]:
+        """As `entries`, but quicker: only their URIs and sizes are sure to be known."""
+        return self.entries(selection)
 
     def documents(self, selection: Selection = EVERYTHING) -> Iterator[Document]:
-        for batch in in_batches(self.entries(selection)):
+        for batch in in_batches(self.outlines(selection)):
             yield from self.fetch([entry.uri for entry in batch])
 
     def snapshot(self, is_shared: bool = False) -> AbstractContextManager["Store"]:
@@ -59,6 +64,11 @@ class Store:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+def outline(uri: str, size: int) -> Entry:
+    """For `in_batches`, where no more is known yet."""
+    return Entry(uri, b"", size, _UNKNOWN)
 
 
 def in_batches(entries: Iterable[Entry], most: int = 1000, size: int = 4 * MB) -> Iterator[list[Entry]]:

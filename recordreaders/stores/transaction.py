@@ -24,7 +24,6 @@ class Transaction:
     """To compare and set: `lock`, look at the versions, then `put` or `delete`."""
 
     # SQL that differs between the databases.
-    entry_columns: str  # for `entry_from`
     metadata_columns: str
     content_column: str  # as bytes
     is_listed: str  # follows a column, and takes `listed` texts
@@ -42,6 +41,17 @@ class Transaction:
         texts = list(texts)
         return as_json(texts if is_storable("".join(texts)) else list(filter(is_storable, texts)))
 
+    @classmethod
+    def size_column(cls) -> str:
+        """A user's own SQL leaves no note of the size, or of the hash."""
+        return f"coalesce(size, length({cls.content_column}))"
+
+    @classmethod
+    def entry_columns(cls) -> str:
+        """For `entry_from`."""
+        content_hash = f"coalesce(content_hash, sha256({cls.content_column}))"
+        return f"uri, {content_hash}, {cls.size_column()}, version, source, record, {cls.metadata_columns}"
+
     def begin(self, writer: str) -> None:
         raise NotImplementedError
 
@@ -49,7 +59,7 @@ class Transaction:
         raise NotImplementedError
 
     def find(self, uris: Sequence[str], suffix: str = "") -> dict[str, Entry]:
-        statement = f"SELECT {self.entry_columns} FROM documents WHERE uri {self.is_listed} {suffix}"
+        statement = f"SELECT {self.entry_columns()} FROM documents WHERE uri {self.is_listed} {suffix}"
         return {row[0]: entry_from(row) for row in self._connection.execute(statement, [self.listed(uris)])}
 
     def lock(self, uris: Sequence[str]) -> dict[str, Entry]:

@@ -234,6 +234,8 @@ def test_damage_and_a_missing_part_are_noticed(tmp_path):
     with pytest.raises(Error, match="damaged"):
         sync("p.zip", "b.db")
     assert sync("p.zip", "b.db", rejects="r.jsonl").rejected == 1
+    with pytest.raises(Error, match="parts of a package"):
+        sync("a.db", "p-001.zip")
     first.unlink()
     with pytest.raises(Error, match="cannot be found"):
         sync("p.zip", "b.db")

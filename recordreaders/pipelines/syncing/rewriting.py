@@ -1,5 +1,6 @@
 """What a sync changes in a document's URI and metadata."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from urllib.parse import quote
 
@@ -16,6 +17,11 @@ class Rewriting:
     add_collections: tuple[str, ...] = ()
     add_permissions: tuple[Permission, ...] = ()
     drop: tuple[str, ...] = ()  # fields of the metadata
+
+    def uris(self, uris: Iterable[str]) -> dict[str, str]:
+        """What becomes of each."""
+        keeps = not (self.strip_prefix or self.strip_suffix or self.uri_prefix or self.uri_suffix or self.encode_uris)
+        return {uri: uri if keeps else self.uri(uri) for uri in uris}
 
     def uri(self, uri: str) -> str:
         return self.beginning(uri.removesuffix(self.strip_suffix)) + self.ending

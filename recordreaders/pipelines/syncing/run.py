@@ -16,7 +16,7 @@ from recordreaders.pipelines.summary import Summary
 from recordreaders.pipelines.syncing.task import ADDED, DELETED, REPLACED, Batch, Copier, Outcome
 from recordreaders.stores.document import Entry
 from recordreaders.stores.files.disk_map import DiskMap
-from recordreaders.stores.files.store import WITHOUT_METADATA, FileStore, outline
+from recordreaders.stores.files.store import FileStore
 from recordreaders.stores.store import Selection, in_batches
 
 _MOST_IN_A_BATCH = 2000
@@ -56,6 +56,8 @@ class Sync:
 
     def run(self) -> SyncSummary:
         copier, summary = self._copier, self._summary
+        if self._conduct.needs_metadata and isinstance(copier.source, FileStore):
+            copier.source.require_metadata()
         with closing(self._origins), closing(self._engine.map(copier, self._plan())) as results:
             for batch, outcomes in results:
                 summary.bytes += batch.size
@@ -74,20 +76,17 @@ class Sync:
 
     def _chosen(self) -> Iterator[Entry]:
         source, choice = self._copier.source, self._choice
-        if not isinstance(source, FileStore):
-            return choice.entries(source, self._engine if choice.condition else None)
-        if source.catalogue and self._conduct.needs_metadata and (count := source.oddities[WITHOUT_METADATA]):
-            raise DataError(f"{source.name} has {count:,} documents without metadata", "Set ALLOW_EMPTY_METADATA=true.")
-        if choice.condition or choice.names_uris or choice.selection.collections:
-            return choice.entries(source)
-        return (outline(uri, place[0]) for uri, place in source.places(choice.selection))
+        is_in_files = isinstance(source, FileStore)
+        if choice.condition or choice.names_uris:
+            return choice.entries(source, self._engine if choice.condition and not is_in_files else None)
+        return source.outlines(choice.selection)
 
     def _plan(self) -> Iterator[Batch]:
         source, conduct, count, size = self._copier.source, self._conduct, 0, 0
         per_second, bytes_per_second = conduct.records_per_second or 1e18, conduct.bytes_per_second or 1e18
         most, largest = min(per_second, _MOST_IN_A_BATCH), min(bytes_per_second, conduct.split_size or 8 * MB)
         for entries in in_batches(self._chosen(), int(most), int(largest)):
-            uris = {entry.uri: self._copier.rewriting.uri(entry.uri) for entry in entries}
+            uris = self._copier.rewriting.uris(entry.uri for entry in entries)
             if self._keeps_origins:
                 for origin, uri in uris.items():
                     self._claim(uri, origin)

@@ -3,12 +3,13 @@
 import marshal
 import sqlite3
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from recordreaders.errors import StorageError
 
 _PAGE = 2000
+_MOST_VALUES = 999  # in a statement, for any build of SQLite
 
 
 class DiskMap:
@@ -25,6 +26,15 @@ class DiskMap:
     def get(self, key: str) -> Any:
         rows = self._execute("SELECT value FROM map WHERE key = ?", _encoded(key))
         return marshal.loads(rows[0][0]) if rows else None
+
+    def find(self, keys: Sequence[str]) -> dict[str, Any]:
+        """Those that it has, in the order given."""
+        encoded, found = [_encoded(key) for key in keys], dict[bytes, bytes]()
+        for page in (encoded[start : start + _MOST_VALUES] for start in range(0, len(encoded), _MOST_VALUES)):
+            found.update(
+                self._execute(f"SELECT key, value FROM map WHERE key IN ({', '.join('?' * len(page))})", *page)
+            )
+        return {key: marshal.loads(found[one]) for key, one in zip(keys, encoded, strict=True) if one in found}
 
     def add(self, key: str, value: Any) -> Any:
         """Returns None; or else the value that the key has, and keeps."""

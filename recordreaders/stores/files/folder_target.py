@@ -88,9 +88,9 @@ class FolderTarget(FileTarget):
                     while path := posixpath.dirname(path):
                         os.rmdir(f"{self._root}/{path}")
         if len(paths) < len(uris):
-            self.notes.append(f"{len(uris) - len(paths):,} files have no metadata beside them, and were not deleted")
+            self.notes.append(f"files not deleted, because they have no metadata: {len(uris) - len(paths):,}")
         return len(paths)
 
     def commit(self) -> None:
         if self._escaped:
-            self.notes.append(f"{self._escaped:,} URIs cannot be paths here, and their documents are in {ESCAPED}/")
+            self.notes.append(f"documents in {ESCAPED}/, because their URIs cannot be paths here: {self._escaped:,}")

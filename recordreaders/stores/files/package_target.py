@@ -9,8 +9,9 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import closing, suppress
 from functools import lru_cache
+from itertools import starmap
 
-from recordreaders.errors import StorageError
+from recordreaders.errors import JobError, StorageError
 from recordreaders.sinks.storage import unwritable
 from recordreaders.stores.document import Document
 from recordreaders.stores.files.disk_map import DiskMap
@@ -62,6 +63,8 @@ class PackageTarget(FileTarget):
             with readable(name):
                 self.store = PackageStore(name, find_parts(self._path, only_ours=True))
                 label = label_of(self.store.paths[0]) if self.store.paths else None
+            if writes and label and label.parts > len(self.store.paths):
+                raise JobError(f"{name} is one of {label.parts} parts of a package", "Name that without the number.")
         except BaseException:
             self.close()
             raise
@@ -120,7 +123,7 @@ class PackageTarget(FileTarget):
         parts: list[tuple[ZipWriter, str | None]] = []
         current: dict[object, ZipWriter] = {}
         checksum, odd, is_mlcp = 0, Counter[str](), self._layout == "mlcp"
-        limit = (self._max_size or 1 << 63) - ENDING_SIZE - LABEL_SIZE
+        limit = self._max_size and max(self._max_size - ENDING_SIZE - LABEL_SIZE, 1)
 
         def begin(group: object, kind: str | None) -> None:
             if group in current:
@@ -130,7 +133,7 @@ class PackageTarget(FileTarget):
 
         with PackageStore(self.name, self._staged) as staged, staged.opened() as new, self.store.opened() as old:
             for uri, place in self.store.places():
-                if not self._deleted.get(uri):
+                if not (self._has_deletions and self._deleted.get(uri)):
                     staged.catalogue.add(uri, (None, place))
             for uri, place in staged.places():
                 reader, place = (old, place[1]) if place[0] is None else (new, place)
@@ -139,13 +142,15 @@ class PackageTarget(FileTarget):
                 kind = _KINDS.get(described.metadata.format, "BINARY") if is_mlcp else None
                 # mlcp counts entries in twos, and loses step after a lone one.
                 group = kind, len(entries)
-                if group not in current or current[group].size + sum(room_for(*one) for one in entries) > limit:
+                if group not in current or (limit and current[group].size + sum(starmap(room_for, entries)) > limit):
                     begin(group, kind)
                 for name, packed in entries:
                     current[group].add(name, packed)
                     checksum = zlib.crc32(name.encode() + packed.checksum.to_bytes(4), checksum)
-                odd[f"URIs that MarkLogic will see under {ESCAPED}/"] += entries[0][0].startswith(f"{ESCAPED}/")
-                odd["empty documents, which XQSync takes for deletions"] += not (content.size or is_mlcp)
+                if entries[0][0].startswith(f"{ESCAPED}/"):
+                    odd[f"URIs that MarkLogic will see under {ESCAPED}/"] += 1
+                if not (content.size or is_mlcp):
+                    odd["empty documents, which XQSync takes for deletions"] += 1
         if not parts:
             begin(None, "XML" if is_mlcp else None)
         for writer in current.values():
@@ -155,7 +160,7 @@ class PackageTarget(FileTarget):
                 file.seek(-LABEL_SIZE, os.SEEK_END)
                 file.write(Label(self._layout, self._max_size, len(parts), checksum).encode())
             _flush(writer.path)
-        self.notes += [f"{what}: {count:,}" for what, count in (+odd).items()]
+        self.notes += [f"{what}: {count:,}" for what, count in odd.items()]
         named_kind = found[1] if is_mlcp and (found := MLCP_NAME.search(self._path)) else None
         if not self._max_size and [kind for _, kind in parts] == [named_kind]:
             return {parts[0][0].path: self._path}

@@ -8,12 +8,11 @@ from contextlib import contextmanager
 from typing import Any
 
 from recordreaders.errors import DataError, StorageError, quoted
-from recordreaders.stores.document import Document, Entry, Metadata
+from recordreaders.stores.document import Document, Entry
 from recordreaders.stores.files.disk_map import DiskMap
-from recordreaders.stores.store import EVERYTHING, Selection, Store, in_batches
+from recordreaders.stores.store import EVERYTHING, Selection, Store, in_batches, outline
 
 Place = tuple[Any, ...]  # the content's size, whether there is metadata, and then whatever the store needs
-_UNKNOWN = Metadata()
 WITHOUT_METADATA = "documents without metadata, taken for XML"
 
 # A worker may be sent the same store with each task. It keeps the catalogues of the last few.
@@ -51,9 +50,12 @@ class FileStore(Store):
     def read(self, places: Mapping[str, Place]) -> list[Document]:
         raise NotImplementedError
 
+    def require_metadata(self) -> None:
+        if self.catalogue and (count := self.oddities[WITHOUT_METADATA]):
+            raise DataError(f"{self.name} has {count:,} documents without metadata", "Set ALLOW_EMPTY_METADATA=true.")
+
     def locate(self, uris: Iterable[str]) -> dict[str, Place]:
-        catalogue = self.catalogue
-        return {uri: place for uri in uris if (place := catalogue.get(uri))}
+        return self.catalogue.find(list(uris))
 
     def places(self, selection: Selection = EVERYTHING) -> Iterator[tuple[str, Place]]:
         """Whatever their collections, which only reading them tells."""
@@ -73,8 +75,10 @@ class FileStore(Store):
     def entries(self, selection: Selection = EVERYTHING) -> Iterator[Entry]:
         return map(entry_of, self.documents(selection))
 
-    def uris(self, selection: Selection = EVERYTHING) -> Iterator[str]:
-        return super().uris(selection) if selection.collections else (uri for uri, _ in self.places(selection))
+    def outlines(self, selection: Selection = EVERYTHING) -> Iterator[Entry]:
+        if selection.collections:
+            return self.entries(selection)
+        return (outline(uri, place[0]) for uri, place in self.places(selection))
 
     def find(self, uris: Sequence[str]) -> dict[str, Entry]:
         batches = in_batches(outline(uri, place[0]) for uri, place in self.locate(uris).items())
@@ -106,8 +110,3 @@ def readable(name: str) -> Iterator[None]:
 
 def entry_of(document: Document) -> Entry:
     return Entry(document.uri, document.content_hash, len(document.content), document.metadata)
-
-
-def outline(uri: str, size: int) -> Entry:
-    """For `in_batches`, where no more is known yet."""
-    return Entry(uri, b"", size, _UNKNOWN)

@@ -9,8 +9,8 @@ from recordreaders.errors import DataError, StorageError
 from recordreaders.sinks.publishing import locked
 from recordreaders.sinks.storage import unwritable
 from recordreaders.stores.document import Document, Entry
-from recordreaders.stores.files.store import FileStore, entry_of, outline
-from recordreaders.stores.store import in_batches
+from recordreaders.stores.files.store import FileStore, entry_of
+from recordreaders.stores.store import in_batches, outline
 from recordreaders.stores.target import Slots, Target
 
 

@@ -27,6 +27,7 @@ _DATE = 0x21  # 1980-01-01, so that the same documents give the same file
 _FULL, _FULL_COUNT = 0xFFFFFFFF, 0xFFFF
 _UNIX, _READABLE_FILE = 3 << 8, 0o100644 << 16
 _MOST_OVERHEAD = _LOCAL.size + 20 + _CENTRAL.size + 28
+_SMALL, _USUAL_HEADER = 1 << 16, 300  # one read takes both
 ENDING_SIZE = _END64.size + _LOCATOR.size + _END.size
 
 Member = tuple[int, int, int, int, int]  # size, checksum, method, compressed size, offset
@@ -61,11 +62,13 @@ def _damaged() -> DataError:
 
 def read_packed(descriptor: int, member: Member) -> Packed:
     size, checksum, method, length, offset = member
-    header = os.pread(descriptor, _LOCAL.size, offset)
-    if len(header) < _LOCAL.size or not header.startswith(b"PK\3\4"):
+    entry = os.pread(descriptor, min(length, _SMALL) + _USUAL_HEADER, offset)
+    if len(entry) < _LOCAL.size or not entry.startswith(b"PK\3\4"):
         raise _damaged()
-    offset += _LOCAL.size + sum(_LOCAL.unpack(header)[-2:])
-    data = os.pread(descriptor, length, offset)
+    start = _LOCAL.size + sum(_LOCAL.unpack_from(entry)[-2:])
+    if start + length <= len(entry):
+        return Packed(size, checksum, method, entry[start : start + length])
+    data, offset = b"", offset + start
     while len(data) < length:  # one call reads 2 GB at most
         if not (more := os.pread(descriptor, length - len(data), offset + len(data))):
             raise _damaged()
@@ -146,7 +149,7 @@ class ZipWriter:
     def __init__(self, path: str) -> None:
         self.path, self.count = path, 0
         self._file = open(path, "wb", 1 << 20)  # noqa: SIM115
-        self._directory = tempfile.SpooledTemporaryFile(8 << 20, dir=os.path.dirname(path))  # noqa: SIM115
+        self._directory = tempfile.TemporaryFile(buffering=1 << 16, dir=os.path.dirname(path))  # noqa: SIM115
         self._offset = self._listed = 0
 
     @property
