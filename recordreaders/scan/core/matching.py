@@ -108,6 +108,20 @@ def plain_column(s: State, name: Index) -> Index:
 @cfunc
 @inline
 @nogil
+def is_passed_over(s: State, name: Index) -> bint:
+    """For an empty child of the open element: whether it is outside records, and to be counted but no more."""
+    if s.unit_depth or s.namespaced or s.trie.ancestor or s.depth + 1 == s.anchor_depth:
+        return False
+    for active in range(s.levels[s.depth].first_active, s.active_count):
+        source = s.actives[active].step
+        if s.trie.steps[source].any_child or child_step(s.trie, s.names, source, name):
+            return False
+    return 0 < s.depth < s.max_depth
+
+
+@cfunc
+@inline
+@nogil
 def try_steps(s: State, step: cython.int, active: Index) -> bint:
     steps = s.trie.steps
     while step:

@@ -7,11 +7,11 @@ from cython import Py_ssize_t as Index
 from cython import cfunc, inline, nogil
 
 from .attributes import apply_rules, is_whole_name, read_attributes, read_name, resolve_namespaces, skip_blanks
-from .matching import add_match, end_captures, match_children, match_outside, plain_column
+from .matching import add_match, end_captures, is_passed_over, match_children, match_outside, plain_column
 from .names import NONE, is_at, name_end
 from .state import AFTER_ROOT, BAD_TAG, FAILED, FULL, HAS_CHILDREN, TOO_DEEP, WRONG_END_TAG, State, fail, leave_scope
 from .text import copy_text, skip_text
-from .trie import TEXT
+from .trie import ELEMENT, OUTSIDE, TEXT
 
 
 @cfunc
@@ -54,6 +54,10 @@ def read_start_tag(s: State, start: Index) -> Index:
             at = end + 2 + rows[name].length
             if data[at] == ord(">"):
                 return finish_leaf(s, name, column, text_start, at + 1)
+    elif is_empty and is_passed_over(s, name):
+        if add_match(s, OUTSIDE, ELEMENT, s.levels[s.depth].first_match, name) == FAILED:
+            return FAILED
+        return finish_leaf(s, name, 0, text_start, end)
     text_end, s.text.length = s.text.length, text_start
     if open_element(s, name, start, tag_end) == FAILED:
         return FAILED

@@ -1,4 +1,4 @@
-"""The spellings of typed values. Each function reads `data[start:end]` and nothing else."""
+"""The spellings of typed values. Only `data[start:end]` counts, but seven bytes more must be there."""
 
 from __future__ import annotations
 
@@ -9,10 +9,11 @@ import cython
 from cython import Py_ssize_t as Index
 from cython import bint, cast, cfunc, inline, longlong, nogil, p_uchar, ulonglong
 
-from .memory import bits_of
+from .memory import ALL_BITS, bits_of, load_word
 
 INT64_MAX: Final = cast(ulonglong, 0x7FFFFFFFFFFFFFFF)
 EXACT_DIGITS: Final = 15
+EACH_BYTE: Final = cast(ulonglong, 0x0101010101010101)
 MICROSECONDS: Final = 1_000_000
 SECONDS_IN_A_DAY: Final = 86_400
 FIRST_SECOND: Final = -cast(longlong, 62_135_596_800)  # of the year 1
@@ -69,6 +70,19 @@ def skip_sign(data: p_uchar, at: Index, end: Index) -> Index:
 @cfunc
 @inline
 @nogil
+def few_digits(data: p_uchar, at: Index, count: Index) -> longlong:
+    """The number that one to eight digits spell, or -1. Neighbours are joined to pairs, then fours, then all."""
+    word: ulonglong = (load_word(data, at) ^ EACH_BYTE * 0x30) << (64 - 8 * count) & ALL_BITS
+    if (word | word + EACH_BYTE * 0x76) & EACH_BYTE * 0x80:
+        return -1
+    word = word * 10 + (word >> 8) & cast(ulonglong, 0x00FF00FF00FF00FF)
+    word = word * 100 + (word >> 16) & cast(ulonglong, 0x0000FFFF0000FFFF)
+    return cast(longlong, word * 10_000 + (word >> 32) & cast(ulonglong, 0xFFFFFFFF))
+
+
+@cfunc
+@inline
+@nogil
 def parse_integer(data: p_uchar, start: Index, end: Index) -> Parsed:
     negative: bint = data[start] == ord("-")
     at = skip_sign(data, start, end)
@@ -77,11 +91,12 @@ def parse_integer(data: p_uchar, start: Index, end: Index) -> Parsed:
     if at == end or end - at > 19:
         return Parsed(NO_VALUE, 0)
     size: ulonglong = 0
+    count: Index = (end - at - 1) % 8 + 1
     while at < end:
-        if not is_digit(data[at]):
+        digits = few_digits(data, at, count)
+        if digits < 0:
             return Parsed(NO_VALUE, 0)
-        size = size * 10 + (data[at] - ord("0"))
-        at += 1
+        size, at, count = size * 100_000_000 + digits, at + count, 8
     if size > INT64_MAX + negative:
         return Parsed(NO_VALUE, 0)
     return Parsed(A_NUMBER, -cast(longlong, size - 1) - 1 if negative else cast(longlong, size))
