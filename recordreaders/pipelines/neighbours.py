@@ -6,6 +6,7 @@ If all tasks of a source succeed, every boundary is therefore true.
 """
 
 from collections.abc import Iterator
+from contextlib import closing
 from dataclasses import replace
 
 import pyarrow as pa
@@ -14,6 +15,7 @@ from recordreaders.errors import DataError
 from recordreaders.model.sizes import MB
 from recordreaders.pipelines.boundaries import finder_for
 from recordreaders.pipelines.scan import Scan
+from recordreaders.pipelines.searching import last_before, search
 from recordreaders.pipelines.splits import Boundary, Outcome, Split, Task, moved
 from recordreaders.scan.feeder import NEVER
 from recordreaders.sources.source import label
@@ -31,7 +33,13 @@ def checked_rows(scan: Scan, task: Task) -> Iterator[pa.RecordBatch]:
             yield outcome.content
         return
     finder = replace(finder_for(scan), is_lenient=True)
-    begin, end = _boundary_at(finder, task, task.start), _boundary_at(finder, task, task.end)
+    with closing(task.source.open()) as text:
+        # A cut counts as lying just after the last candidate before it. So without one, a split's ends are the same.
+        candidates = scan.candidates(task)
+        if task.start and next(search(text, candidates, task.start, task.end), (0, 0, "end"))[2] == "end":
+            return
+        cuts = [cut if cut in (0, NEVER) else last_before(text, candidates, cut) + 1 for cut in (task.start, task.end)]
+    begin, end = (_boundary_at(finder, task, cut) for cut in cuts)
     reached = begin
     if begin and begin.offset < (stop := end.offset if end else NEVER):
         for outcome in scan.task(replace(task, begin=begin, end=stop, is_exact=True)):

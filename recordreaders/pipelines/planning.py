@@ -63,10 +63,8 @@ class Plan:
         if isinstance(task, Group):
             return
         self._proving[task.table] = task.source
-        if task.source is self._cutting and outcome.end and outcome.is_at_stop:
-            self._guesses[task.table] = self._scan.better_guess(
-                self._guesses[task.table], outcome.end.context, task.table
-            )
+        if task.source is self._cutting and outcome.end and (outcome.is_at_stop or outcome.end.passing):
+            self._guesses[task.table] = self._scan.better_guess(self._guesses[task.table], outcome.end, task.table)
         if task.shared:
             while self._shared[0][0] is not task.source:
                 self._shared.pop(0)[1].close()

@@ -20,7 +20,7 @@ from recordreaders.model.job import Job
 from recordreaders.model.sizes import MB
 from recordreaders.pipelines.engine import Engine
 from recordreaders.pipelines.reading import Setting
-from recordreaders.pipelines.splits import Boundary, Group, Outcome, Reject, Task
+from recordreaders.pipelines.splits import Boundary, Group, Guess, Outcome, Reject, Task
 from recordreaders.scan.context import Ancestor, Context
 from recordreaders.sinks.sink import Part
 from recordreaders.sinks.workspace import Receipts
@@ -28,7 +28,7 @@ from recordreaders.version import __version__
 
 _LARGEST_RECEIPT = 64 * MB
 # Whoever can write to the output must not thereby run code here.
-_CLASSES = (Ancestor, Boundary, Context, Counter, DataError, Outcome, Part, Reject, bytearray)
+_CLASSES = (Ancestor, Boundary, Context, Counter, DataError, Guess, Outcome, Part, Reject, bytearray)
 _IN_A_RECEIPT = {
     *((kind.__module__, kind.__name__) for kind in _CLASSES),
     *(("pyarrow.lib", name) for name in ("_restore_array", "py_buffer", "type_for_alias")),

@@ -13,7 +13,6 @@ from typing import Generic, NamedTuple
 from recordreaders.pipelines.engine import Engine, Result
 from recordreaders.pipelines.scan import Scan
 from recordreaders.pipelines.splits import Boundary, Guess, Outcome, Progress, Split, Task
-from recordreaders.scan.context import AFTER_ROOT
 
 _AHEAD = 512  # tasks whose guesses are checked in a round
 _LEAST_REACH = 16  # of a new guess
@@ -73,6 +72,7 @@ class Rounds:
         self._planned: Iterator[_Attempt] = iter(())
         self._failure: Exception | None = None
         self._since_round = 0
+        self._proving: Split | None = None  # as it was planned
 
     def attempts(self, tasks: Iterable[Task]) -> Generator[tuple[Task, Iterable[Outcome]], None, None]:
         with closing(self._attempt(tasks)) as self._planned:
@@ -80,6 +80,7 @@ class Rounds:
                 attempts = self._ahead.popleft()
                 task = attempts[0].task
                 self._since_round += 1
+                self._proving = task if isinstance(task, Split) else None
                 if isinstance(task, Split) and task.start:
                     yield _beginning_at(attempts, self._progress[task.table].position) or (task, ())
                 else:
@@ -94,7 +95,7 @@ class Rounds:
         reach = max(4 * self._engine.workers, 4 * self._since_round, _LEAST_REACH)
         self._since_round = 0
         self._look_ahead(max(reach, _AHEAD))
-        chains = {known.table: _Chain(None, False, self._better_guess(known, known.begin))}
+        chains = {known.table: _Chain(None, False, self._better_guess(self._proving or known, known.begin))}
         retries = []
         for number, attempts in enumerate(self._ahead):
             task = attempts[0].task
@@ -130,7 +131,7 @@ class Rounds:
     def _better_guess(self, split: Split, begin: Boundary | None) -> Guess | None:
         if begin is None:
             return None
-        guess = self._scan.better_guess(split.guess, begin.context._replace(phase=AFTER_ROOT), split.table)
+        guess = self._scan.better_guess(split.guess, begin, split.table)
         return None if guess == split.guess else guess
 
     def _look_ahead(self, count: int) -> bool:

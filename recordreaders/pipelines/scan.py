@@ -1,6 +1,7 @@
 """The task that every pipeline over XML starts from: a split or a group of inputs in, outcomes out."""
 
 import re
+from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing, contextmanager, nullcontext
 from dataclasses import dataclass, field
@@ -84,15 +85,21 @@ class Scan:
                 yield walk.finish()
                 return
 
+    def candidates(self, split: Split) -> bytes:
+        """A pattern for the places where the split might begin."""
+        job, (context, anchor, is_passing) = self.jobs[split.table], split.guess
+        if job.begin:
+            return begin_pattern(job.begin)
+        choices = [rb"<%s(?=[\s/>])" % re.escape(anchor)] if anchor else []
+        choices += [start_tag(record_names(job))] if is_passing or not anchor else []
+        choices += [rb"(?P<doctype><!DOCTYPE)"] if context.doctype else []
+        return choices[0] if len(choices) == 1 else rb"(?=<)(?:%s)" % b"|".join(choices)
+
     def _guess_begin(self, split: Split, text: Text, start: int) -> Boundary | None:
-        context, anchor = split.guess
-        tag = rb"<%s(?=[\s>])" % re.escape(anchor) if anchor else start_tag(record_names(self.jobs[split.table]))
-        pattern = rb"(?=<)(?:%s|(?P<doctype><!DOCTYPE))" % tag if context.doctype else tag
-        if marker := self.jobs[split.table].begin:
-            pattern, context = begin_pattern(marker), BETWEEN_RECORDS
-        offset, _, kind = next(search(text, pattern, start, split.end), (0, 0, "end"))
+        offset, _, kind = next(search(text, self.candidates(split), start, split.end), (0, 0, "end"))
         if kind == "end":
             return None
+        context = BETWEEN_RECORDS if self.jobs[split.table].begin else split.guess.context
         return Boundary(offset, Context(phase=AFTER_ROOT) if kind == "doctype" else context)
 
     def first_guess(self, source: Source, text: Text, table: int) -> Guess:
@@ -103,19 +110,22 @@ class Scan:
         with self._tools(table) as (harvester, feeder):
             for stop in (1, _HEAD) if feeder.program.ancestor else (1,):
                 walk = Walk(Harvester(harvester.job), feeder, table, self.is_lenient)
-                end = (next(walk.read(source, text, at, stop, is_probe=True), None) or walk.finish()).end
-                if end is None:
+                deque(walk.read(source, text, at, stop, is_probe=True), 0)
+                if (end := walk.finish().end) is None:
                     break
-                guess, at = self.better_guess(guess, end.context, table), end
+                guess, at = self.better_guess(guess, end, table), end
         return guess or Guess()
 
-    def better_guess(self, guess: Guess | None, seen: Context, table: int) -> Guess:
+    def better_guess(self, guess: Guess | None, reached: Boundary, table: int) -> Guess:
         """Where fields want ancestors' values and the ancestors change, cut at the outermost that does."""
+        if reached.passing:
+            return reached.passing
+        seen = reached.context._replace(phase=AFTER_ROOT)
         with self._tools(table) as (_, feeder):
             wants_ancestors = feeder.program.ancestor
         if guess and guess.context.doctype and not seen.doctype and not seen.ancestors:
             return guess  # a DOCTYPE is about to be read
-        if guess is None or not wants_ancestors:
+        if guess is None or guess.is_passing or not wants_ancestors:
             return Guess(seen)
         for depth, (old, new) in enumerate(zip(guess.context.ancestors, seen.ancestors, strict=False)):
             if (old.tag, old.children) != (new.tag, new.children):

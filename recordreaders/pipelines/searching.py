@@ -12,7 +12,7 @@ from recordreaders.sources.source import Text, read_range
 
 _OVERLAP = KB  # longer than any tag's name that is worth finding
 _PROLOG = rb"<\?xml\s|<!DOCTYPE"
-ANY_NAME = rb"[^\s<>/!?:]+"
+ANY_NAME = rb"[^\s<>/!?:]++"
 
 
 def record_names(job: Job) -> list[bytes]:
@@ -44,6 +44,17 @@ def search(text: Text, pattern: bytes, start: int, end: int = NEVER) -> Iterator
             yield start + len(data), start + len(data), "end"
             return
         start, size = start + size, min(4 * size, MB)
+
+
+def last_before(text: Text, pattern: bytes, end: int) -> int:
+    """Where the last match before `end` starts, or 0."""
+    size = 4 * KB
+    while end:
+        start = max(end - size, 0)
+        if found := [offset for offset, _, kind in search(text, pattern, start, end) if kind != "end"]:
+            return found[-1]
+        end, size = start, min(4 * size, 4 * MB)
+    return 0
 
 
 def find_resumption(

@@ -18,23 +18,25 @@ from recordreaders.scan.feeder import NEVER
 from recordreaders.sources.source import Input, Source, Text
 
 
+class Guess(NamedTuple):
+    """How to find a split's beginning. With an anchor, splits are cut at that ancestor of the records."""
+
+    context: Context = Context()
+    anchor: bytes | None = None
+    is_passing: bool = False  # the anchor is no ancestor: it only fills a long stretch without records
+
+    @property
+    def anchor_depth(self) -> int:
+        return len(self.context.ancestors) + 1 if self.anchor else 0
+
+
 @dataclass(frozen=True)
 class Boundary:
     offset: int = 0
     context: Context = Context()  # noqa: RUF009
     # Later records that are already known to be broken. Only saves work, and so is no part of equality.
     doomed: tuple[tuple[int, DataError], ...] = field(default=(), compare=False)
-
-
-class Guess(NamedTuple):
-    """How to find a split's beginning. With an anchor, splits are cut at that ancestor of the records."""
-
-    context: Context = Context()
-    anchor: bytes | None = None
-
-    @property
-    def anchor_depth(self) -> int:
-        return len(self.context.ancestors) + 1 if self.anchor else 0
+    passing: Guess | None = field(default=None, compare=False)  # for the next splits, after one without records
 
 
 @dataclass(frozen=True)
@@ -136,6 +138,8 @@ def prove(
         is_first_attempt = True
         while proven.position is not None and proven.position.offset < task.end:
             known = replace(task, begin=proven.position, first_record=proven.records, first_line=proven.line)
+            if not is_first_attempt and (proven.position.passing or task.guess.is_passing):
+                known = replace(known, guess=proven.position.passing or Guess(proven.position.context))
             yield from _accept(known, outcomes if is_first_attempt else run_again(known), proven, proven.line)
             is_first_attempt = False
 

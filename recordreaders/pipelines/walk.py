@@ -1,13 +1,15 @@
 """One task's way through its sources: read a piece, scan it, set broken records aside, and give out batches."""
 
 import re
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Generator, Iterator
+from dataclasses import replace
 
 from recordreaders.errors import DataError
 from recordreaders.model.sizes import KB, MB
 from recordreaders.pipelines.searching import find_resumption, record_names, start_tag
-from recordreaders.pipelines.splits import Boundary, Outcome, Reject
+from recordreaders.pipelines.splits import Boundary, Guess, Outcome, Reject
+from recordreaders.scan.context import AFTER_ROOT, Context
 from recordreaders.scan.feeder import EXCERPT, NEVER, Feeder, Piece
 from recordreaders.scan.harvest import Harvester
 from recordreaders.sources.source import Source, Text, label, read_range
@@ -17,6 +19,7 @@ _MARGIN = 16 * KB  # read past a split's end, in the hope that its last record e
 _OVERRUN = 4 * MB  # a split that finds no record this far past its end stops anywhere
 _RISK = 64 * MB  # the most that is read for one record on a guess
 _SAMPLE = 64 * KB
+_FEWEST_PASSED = 8
 _FATAL = ("late_child", "through_records")
 
 
@@ -36,7 +39,8 @@ class Walk:
         self._outcome = Outcome(table)
         self._doomed: deque[tuple[int, DataError]] = deque()
         self._is_full = self._is_first_batch = self.has_failed = False
-        self._ended_at = 0
+        self._ended_at = self._anchor_depth = 0
+        self._passed: Counter[tuple[bytes, bytes, bool]] | None = Counter()  # the elements, until there is a record
         feeder.clear()
         harvester.start()
 
@@ -79,6 +83,8 @@ class Walk:
     def finish(self) -> Outcome:
         outcome = self._flush()
         outcome.content, outcome.is_last = self._harvester.finish(outcome.content), True
+        if self._passed and outcome.end and (self._anchor_depth or not outcome.is_at_stop):
+            outcome.end = replace(outcome.end, passing=_guess_among(self._passed, outcome.end.context))
         return outcome
 
     def _make_room(self, size: int, at: Boundary) -> Generator[Outcome, None, None]:
@@ -229,9 +235,20 @@ class Walk:
             self.has_failed |= not self._is_lenient
         outcome.rejects.sort(key=lambda reject: reject.row)
         feeder.scanner.tally(outcome.names)
+        self._passed = None if outcome.records or self._passed is None else self._passed + Counter(outcome.names)
         if self._is_first_batch and outcome.sources:
             outcome.sample = feeder.scanner.first_records(_SAMPLE)
         self._outcome = Outcome(outcome.table, outcome.begin, outcome.end, outcome.is_at_stop, outcome.line_feeds)
         self._is_first_batch = self._is_full = False
         feeder.clear()
         return outcome
+
+
+def _guess_among(passed: Counter[tuple[bytes, bytes, bool]], context: Context) -> Guess | None:
+    """To cut at the outermost element that a stretch has many of."""
+    for depth, parent in enumerate(context.ancestors, 1):
+        children = Counter({name: count for (above, name, _), count in passed.items() if above == parent.name})
+        for name, count in children.most_common(1):
+            if count >= _FEWEST_PASSED:
+                return Guess(Context(context.ancestors[:depth], context.doctype, AFTER_ROOT), name, True)
+    return None

@@ -19,7 +19,6 @@ from recordreaders.pipelines.reading import Reading
 from recordreaders.pipelines.scan import Scan
 from recordreaders.pipelines.splits import Boundary, Group, Guess, Outcome, Reject, Task
 from recordreaders.pipelines.wukong_rows import typed_rows
-from recordreaders.scan.context import Context
 from recordreaders.scan.feeder import NEVER
 from recordreaders.scan.harvest import Crop
 from recordreaders.sinks.spelling import flat_schema
@@ -55,7 +54,7 @@ class WukongScan(Scan):
     def first_guess(self, source: Source, text: Text, table: int) -> Guess:
         return Guess()
 
-    def better_guess(self, guess: Guess | None, seen: Context, table: int) -> Guess:
+    def better_guess(self, guess: Guess | None, reached: Boundary, table: int) -> Guess:
         return Guess()
 
     def task(self, task: Task) -> Generator[Outcome, None, None]:

@@ -10,7 +10,7 @@ from support.cases import as_json, load_cases, write_case
 
 import recordreaders
 from recordreaders.model.job_files import make_job
-from recordreaders.pipelines import neighbours
+from recordreaders.pipelines import neighbours, walk
 from recordreaders.pipelines.boundaries import checked_shares, proven_tasks, read_share
 from recordreaders.pipelines.completion import completed
 from recordreaders.pipelines.ledger import Policy
@@ -100,6 +100,23 @@ def test_wrong_guesses_are_mended_in_a_few_rounds(write, documents, most_rounds)
     assert read_distantly(jobs, setting) == [{"v": str(n)} for n in range(1000)]
     assert setting.engine.rounds[0] > 80
     assert 1 < len(setting.engine.rounds) <= most_rounds, setting.engine.rounds
+
+
+@pytest.mark.parametrize("record", ["a", "b", "c", "v"])
+def test_long_stretches_without_records_are_shared_too(write, monkeypatch, record):
+    sections = ["".join(f'<{name} n="{n}"><i n="{n}"/></{name}>' for n in range(3000)) for name in "abc"]
+    source = write(f"<d>{sections[0]}{sections[1].replace('<i', '<v')}{sections[2]}</d>")
+    jobs, setting = prepared(source, 1000, record=record, fields={"n": "@n"})
+    monkeypatch.setattr(walk, "_OVERRUN", 500)
+    monkeypatch.setattr(walk, "_MARGIN", 200)
+    expected = [{"n": str(n)} for n in range(3000)]
+    assert read_distantly(jobs, setting) == expected
+    assert setting.engine.rounds[0] > 200 and len(setting.engine.rounds) < 20, setting.engine.rounds
+    assert (
+        recordreaders.read(source, record=record, fields={"n": "@n"}, split_size=1000).read_all().to_pylist()
+        == expected
+    )
+    assert record == "v" or read_by_neighbours(jobs, setting) == expected
 
 
 def test_an_input_that_has_changed_since_the_first_pass(write):
