@@ -67,20 +67,24 @@ class _Writer:
     def _append(self, table: str, partition: str, batch: pa.RecordBatch) -> None:
         current = self._open.get(table)
         if current and (current.size >= _PART_SIZE or current.part.partition != partition):
-            self._finished.append(self._open.pop(table).finish())
+            self._finish_part(table)
         if table not in self._open:
             # Handing a small partition to a thread and waiting for it would gain nothing.
             helpers = None if partition and batch.nbytes < MB // 4 else self._helpers
             self._open[table] = _OpenPart(self._staging, table, partition, helpers)
         self._open[table].write(batch)
 
+    def _finish_part(self, table: str) -> None:
+        self._finished.append(self._open[table].finish())
+        del self._open[table]  # only now, so that `close` finds a part that has failed
+
     def finish(self) -> list[Part]:
         with unwritable(self._staging.output):
             for table, sorter in self._sorters.items():
                 for partition, batch in sorter.drain():
                     self._append(table, partition, batch)
-            while self._open:
-                self._finished.append(self._open.popitem()[1].finish())
+            for table in list(self._open):
+                self._finish_part(table)
         finished, self._finished = self._finished, []
         return finished
 
