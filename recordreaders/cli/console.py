@@ -109,9 +109,10 @@ class Console:
                 named = [f"{name} ({count:,})" for name, count in counted.items()]
                 log.log(level, f"{what}: {', '.join(named[:_MOST_NAMED])}{', ...' * (len(named) > _MOST_NAMED)}")
         for name, path in summary.unmatched.items():
-            log.warning(
-                f"field {quoted(name)} never matched" + (f"; did you mean the path {quoted(path)}?" if path else "")
-            )
+            if path:
+                log.warning(f"field {quoted(name)} never matched; did you mean the path {quoted(path)}?")
+        if without_hint := [quoted(name) for name, path in summary.unmatched.items() if not path]:
+            log.warning(f"{'fields' if without_hint[1:] else 'field'} {', '.join(without_hint)} never matched")
         for note in summary.notes:
             log.info(note)
 

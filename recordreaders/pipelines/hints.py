@@ -6,8 +6,8 @@ import re
 from lxml import etree
 
 
-def likely_path(path: str, sample: bytes) -> str | None:
-    """`sample` is the markup of some records."""
+def likely_path(path: str, sample: bytes, taken: set[str]) -> str | None:
+    """`sample` is the markup of some records, and `taken` has the paths of the fields."""
     holder = etree.fromstring(b"<sample>%s" % sample, etree.XMLParser(recover=True, resolve_entities=False))
     paths: dict[str, None] = {}
     for record in holder.iterchildren("*"):
@@ -18,7 +18,7 @@ def likely_path(path: str, sample: bytes) -> str | None:
         by_name = difflib.SequenceMatcher(None, wanted, _last_name(other)).ratio()
         return by_name + difflib.SequenceMatcher(None, path, other).ratio() / 100
 
-    best = max(paths, key=likeness, default=None)
+    best = max((other for other in paths if other not in taken), key=likeness, default=None)
     return best if best and best != path and likeness(best) > 0.6 else None
 
 

@@ -120,10 +120,11 @@ class Ledger:
         summary.unread = self._unread()
         for table, job in enumerate(self._jobs.values()):
             if any(is_record for _, _, is_record in self._names[table]):
+                taken = {field.path for field in job.fields.values()}
                 for name, path in _unmatched(job.fields, self._matched[table], "", ""):
                     from recordreaders.pipelines.hints import likely_path
 
-                    summary.unmatched[self._named(table, name)] = likely_path(path, self._samples[table])
+                    summary.unmatched[self._named(table, name)] = likely_path(path, self._samples[table], taken)
         return summary
 
     def close(self) -> None:
