@@ -9,7 +9,7 @@ import msgspec
 import pyarrow as pa
 
 from recordreaders.api.options import Options, job_from, setting_for
-from recordreaders.api.read import _one_table
+from recordreaders.api.read import one_table
 from recordreaders.errors import JobError, missing_extra
 from recordreaders.model.checks import check_job
 from recordreaders.model.job import arrow_schema
@@ -56,7 +56,7 @@ def read(
     from recordreaders.engines.spark.frames import frame_of
     from recordreaders.engines.spark.schemas import fields_for
 
-    job = _one_table(job_from(options), table)
+    job = one_table(job_from(options), table)
     with (
         setting_for(inputs, job, {**options, "engine": session}) as given,
         completed(job, given) as (jobs, setting, _),

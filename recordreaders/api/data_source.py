@@ -12,7 +12,7 @@ from pyspark.sql.datasource import DataSource, DataSourceReader, InputPartition
 from pyspark.sql.types import StructType
 
 from recordreaders.api.options import JobOptions, job_from, setting_for
-from recordreaders.api.read import _one_table
+from recordreaders.api.read import one_table
 from recordreaders.engines.spark.frames import spark_schema
 from recordreaders.engines.spark.schemas import fields_for
 from recordreaders.engines.spark.shipping import packed, unpacked
@@ -45,7 +45,7 @@ class RecordsSource(DataSource):
         self._options = dict(_option(key, value) for key, value in options.items())
         self._inputs = [*filter(None, [self._options.pop("path", None)]), *self._options.pop("paths", [])]
         table = self._options.pop("table", None)
-        self._job = _one_table(job_from(self._options), table)
+        self._job = one_table(job_from(self._options), table)
 
     @classmethod
     def name(cls) -> str:

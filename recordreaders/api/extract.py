@@ -16,9 +16,8 @@ from recordreaders.pipelines.summary import Summary
 from recordreaders.schema.tables import Layout
 from recordreaders.sinks.folder import FolderSink, stored_jobs
 from recordreaders.sinks.outputs import Output, open_sink
-from recordreaders.sinks.sql.addresses import is_postgres, without_password
+from recordreaders.sinks.sql.addresses import is_postgres
 from recordreaders.sources.inputs import Inputs
-from recordreaders.sources.urls import without_secrets
 from recordreaders.version import __version__
 
 
@@ -64,6 +63,7 @@ def extract(
     )
     with ExitStack() as stack:
         setting = stack.enter_context(setting_for(inputs, job, options, (target,)))
+        wanted.require_absent()
         if is_jdbc:
             from recordreaders.engines.spark.engine import SparkEngine
             from recordreaders.engines.spark.jdbc import connection
@@ -83,7 +83,7 @@ def extract(
             if isinstance(sink, FolderSink):
                 sink.describe(complete, __version__)
             summary = pipeline.extract(jobs, setting, layout, sink, must_match)
-    summary.output, summary.notes = target and without_secrets(without_password(target)), notes + summary.notes
+    summary.output, summary.notes = wanted.shown, notes + summary.notes
     return summary
 
 

@@ -41,14 +41,14 @@ _RECORD_FIELDS = {
 
 def read(inputs: Inputs, *, table: str | None = None, **options: Unpack[Options]) -> pa.RecordBatchReader:
     """The rows, in input order. `table` chooses one of a job's several."""
-    return _open(inputs, _one_table(job_from(options), table), options)
+    return _open(inputs, one_table(job_from(options), table), options)
 
 
 def rows(  # type: ignore[misc]
     inputs: Inputs, struct: type[Struct], *, input_format: str = "xml", **options: Unpack[Options]
 ) -> Iterator[Struct]:
     """An instance of the dataclass for each record; or, with `input_format="wukong"`, for each line with its name."""
-    job = _one_table(job_from({**options, "struct": struct}), None)
+    job = one_table(job_from({**options, "struct": struct}), None)
     if input_format != "xml":
         from recordreaders.pipelines.wukong_scan import job_for
 
@@ -89,10 +89,10 @@ class _Items(Generic[Struct]):
 
 def with_fields(options: Mapping[str, Any], table: str | None, fields: dict[str, Field]) -> Job:
     """The job's records, with other fields than its own."""
-    return msgspec.structs.replace(_one_table(job_from(options), table), fields=fields, with_source=False)
+    return msgspec.structs.replace(one_table(job_from(options), table), fields=fields, with_source=False)
 
 
-def _one_table(job: Job, table: str | None) -> Job:
+def one_table(job: Job, table: str | None) -> Job:
     tables = job.by_table()
     if table is None and len(tables) == 1:
         return next(iter(tables.values()))

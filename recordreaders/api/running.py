@@ -27,10 +27,8 @@ from recordreaders.schema.tables import Layout
 from recordreaders.sinks.formats import Format, format_of
 from recordreaders.sinks.outputs import Output, open_sink
 from recordreaders.sinks.sink import Sink
-from recordreaders.sinks.sql.addresses import without_password
 from recordreaders.sinks.text import ENCODED
 from recordreaders.sources.inputs import Inputs
-from recordreaders.sources.urls import without_secrets
 
 RUNNERS = ("inline", "local", "spark", "hadoop", "emr")
 
@@ -83,7 +81,7 @@ def run_job(
         else:
             _run_on_spark(job, wanted, reading, work, tally)
         summary = tally.commit()
-    summary.output = output_dir or (wanted.target and without_secrets(without_password(wanted.target)))
+    summary.output = output_dir or wanted.shown
     return summary
 
 

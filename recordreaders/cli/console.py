@@ -98,7 +98,7 @@ class Console:
         self.report(summary)
         counts = f"{summary.written:,} written, {summary.skipped:,} skipped, {summary.rejected:,} rejected"
         speed = f"{show_size(summary.bytes)} in {summary.seconds:.1f} s, {_rate(summary)}"
-        log.info(f"{summary.seen:,} records: {counts} ({speed})")
+        log.info(f"{summary.seen:,} record{'s' * (summary.seen != 1)}: {counts} ({speed})")
         for level, what, counted in (
             (logging.INFO, "rows", summary.tables),
             (logging.INFO, "beside the records, and not read", summary.unread),

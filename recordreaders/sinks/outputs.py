@@ -8,10 +8,12 @@ from dataclasses import dataclass
 
 from recordreaders.errors import JobError, quoted
 from recordreaders.schema.tables import Layout
+from recordreaders.sinks import manifest
 from recordreaders.sinks.formats import FORMATS, Format, format_of
-from recordreaders.sinks.single import FileSink, StreamSink
+from recordreaders.sinks.single import FileSink, StreamSink, already_exists
 from recordreaders.sinks.sink import Mode, Sink
-from recordreaders.sinks.sql.addresses import is_database
+from recordreaders.sinks.sql.addresses import is_database, without_password
+from recordreaders.sinks.storage import storage_for, unwritable
 from recordreaders.sources.urls import without_secrets
 
 
@@ -36,6 +38,25 @@ class Output:
     @property
     def is_folder(self) -> bool:
         return self.target is not None and self.target.endswith(("/", os.sep)) and not self.is_database
+
+    @property
+    def shown(self) -> str | None:
+        return self.target and without_secrets(without_password(self.target))
+
+    def require_absent(self) -> None:
+        """A quick look, before long work that comes ahead of the sink. The sink has the last word."""
+        if self.target and self.mode == "create" and not self.is_database and not self.is_device:
+            storage, path = storage_for(self.target)
+            path = f"{path}/{manifest.NAME}" if self.is_folder else path
+            with unwritable(self.target):
+                if storage.exists(path) and not storage.is_folder(path):
+                    raise already_exists(self.target)
+
+    @property
+    def is_device(self) -> bool:
+        """Or a pipe."""
+        target = self.target or ""
+        return os.path.exists(target) and not (os.path.isfile(target) or os.path.isdir(target))
 
     def resolved_format(self, layout: Layout | None = None) -> Format:
         """Also refuses options that contradict each other."""
@@ -85,6 +106,6 @@ def open_sink(output: Output, layout: Layout, helpers: Executor | None) -> Sink:
     if target is None:
         sys.stdout.flush()
         return StreamSink("stdout", sys.stdout.buffer, encoder, helpers)
-    if os.path.exists(target) and not (os.path.isfile(target) or os.path.isdir(target)):
-        return StreamSink(target, open(target, "wb"), encoder, helpers)  # a pipe or a device
+    if output.is_device:
+        return StreamSink(target, open(target, "wb"), encoder, helpers)
     return FileSink(target, output.mode == "overwrite", encoder, helpers)

@@ -35,6 +35,10 @@ def test_an_output_is_replaced_only_when_asked_and_by_a_run_that_succeeds(output
     )
 
 
+def test_an_output_that_exists_is_refused_before_a_survey(output, cli, write):
+    assert "already exists" in cli("extract", write("<d><r>1</broken>"), "-o", output, status=1).err
+
+
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_a_signal_leaves_the_old_output(number, output, tmp_path):
     before, names = contents(tmp_path), set(os.listdir(tmp_path))
