@@ -68,6 +68,6 @@ def import_arrow_quickly(arguments: argparse.Namespace) -> None:
     if arguments.engine == "local" and not {"numpy", "pyarrow"} & sys.modules.keys():
         sys.modules["numpy"] = None  # type: ignore[assignment]
         try:
-            import pyarrow  # noqa: F401
+            import pyarrow._compute  # noqa: F401
         finally:
             del sys.modules["numpy"]

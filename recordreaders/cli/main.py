@@ -1,6 +1,7 @@
 """Parses the arguments, runs a command, and turns what it raises into a message and an exit status."""
 
 import argparse
+import gc
 import importlib
 import os
 import pkgutil
@@ -44,7 +45,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         if words and words[0] in by_name
         else parser.parse_args(words)
     )
-    return execute(arguments)
+    status = execute(arguments)
+    if argv is None:
+        gc.freeze()  # the process is about to end, and a last collection would be a tenth of a small run
+    return status
 
 
 def execute(arguments: argparse.Namespace) -> int:

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from recordreaders.errors import JobError, quoted, suggest
 
-NCNAME = r"[A-Za-z_\u00c0-\U000effff][-.\w\u00b7-\U000effff]*"
+# By what is left out, because a class with a range of thousands takes milliseconds to compile.
+NCNAME = r"[^\x00-@\[-^`{-\xbf][^\x00-,/:-@\[-^`{-\xb6]*"
 _TOKEN = re.compile(
     rf"""\s*(?:(?P<literal>"[^"]*"|'[^']*')|(?P<number>\d+\.?\d*|\.\d+)"""
     rf"|(?P<name>(?:{NCNAME}:)?(?:{NCNAME}|\*))(?:\s*(?P<axis>::)|(?=\s*(?P<call>\())|)"
