@@ -22,6 +22,16 @@ WORKLOADS: dict[str, Any] = json.loads(Path(__file__).with_name("workloads.json"
 COMMAND = [sys.executable, "-m", "recordreaders"]
 
 
+class Result(NamedTuple):
+    name: str
+    ours: float
+    peer: float
+    unit: str
+
+
+RESULTS: list[Result] = []
+
+
 def race(function: Race) -> Race:
     """Registers a race under its name. Its docstring is one line."""
     RACES[function.__name__.replace("_", "-")] = function
@@ -106,7 +116,8 @@ def compare(
 ) -> float:
     """The sides take turns, each returning seconds. Prints the median rates, and returns their ratio."""
     our_seconds, peer_seconds = map(statistics.median, zip(*[(ours(), peer()) for _ in range(runs)], strict=True))
-    rates = f"ours {amount / our_seconds:11,.1f} {unit}/s   peer {amount / peer_seconds:11,.1f} {unit}/s"
+    RESULTS.append(result := Result(name, amount / our_seconds, amount / peer_seconds, unit))
+    rates = f"ours {result.ours:11,.1f} {unit}/s   peer {result.peer:11,.1f} {unit}/s"
     print(f"  {name:16} {rates}   {peer_seconds / our_seconds:6.2f}x", flush=True)
     return peer_seconds / our_seconds
 

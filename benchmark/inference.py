@@ -12,8 +12,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from benchmark import harness
-from benchmark.extract import race_on_one_core, use_one_core, xml2arrow_fields, xml2arrow_parser
+from benchmark import chart, harness
+from benchmark.extract import arrow, race_on_one_core, use_one_core, xml2arrow_fields, xml2arrow_parser
 from benchmark.harness import compare, race, self_timed, synthetic
 
 # A public file, its root, its record, and some fields.
@@ -185,3 +185,13 @@ def inferred(options: argparse.Namespace) -> None:
             compare(name, *sides, options.runs, harness.megabytes_of(dump))
             if 2 * ds.dataset(folder / "ours").count_rows() != ds.dataset(folder / "peer").count_rows():
                 sys.exit("the two sides' counts differ")
+
+
+@race
+def headline(options: argparse.Namespace) -> None:
+    """`arrow` and `real`, drawn as the README's chart."""
+    earlier = len(harness.RESULTS)
+    arrow(options)
+    real(options)
+    title = "XML to typed Arrow columns, on one core"
+    chart.draw(harness.RESULTS[earlier:], title, "xml2arrow (Rust)", Path("docs/race.svg"))
