@@ -36,7 +36,8 @@ def reprocess(arguments: argparse.Namespace) -> None:
 
     with Server(is_durable=True) as server:
         loaded, digests = server.new_database(), set()
-        run([*COMMAND, "load", synthetic("medline", arguments.megabytes, arguments.seed), "--to", loaded])
+        dump = synthetic("medline", arguments.megabytes or 200, arguments.seed)
+        run([*COMMAND, "load", dump, "--id", "PMID", "--to", loaded])
         with psycopg.connect(loaded) as connection:
             (count,) = connection.execute("SELECT count(*) FROM documents").fetchone()
 

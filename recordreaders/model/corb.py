@@ -40,33 +40,18 @@ def reprocess_arguments(positional: Sequence[str], properties: Mapping[str, str]
     """And notes for the summary. An option that would change the result is never ignored."""
     if len(positional) > len(POSITIONS):
         raise JobError(f"Corb takes at most {len(POSITIONS)} arguments", "See docs/corb.md.")
-    left = {key: value for key, value in [*properties.items(), *zip(POSITIONS, positional, strict=False)] if value}
+    left = {key: value for key, value in properties.items() if value or "." in key}  # a parameter may be empty
+    left |= {key: value for key, value in zip(POSITIONS, positional, strict=False) if value}
     arguments: dict[str, Any] = {name: left.pop(key) for key, name in _AS_THEY_ARE.items() if key in left}
-    root, own = left.pop("MODULE-ROOT", ""), arguments.setdefault("own_parameters", {})
-    for key in list(left):
-        kind, dot, name = key.partition(".")
-        if kind in _MODULES and dot:
-            own.setdefault(_MODULES[kind][1], {})[name] = left.pop(key)
-        elif kind in _MODULES:
-            arguments[_MODULES[kind][0]] = _located(left.pop(key), root)
-    if arguments.get("selector") == "get-uris.xqy" and not os.path.exists("get-uris.xqy"):  # Corb's own
-        del arguments["selector"]
-    collections = left.pop("COLLECTION-NAME", "")
-    if "selector" in arguments:
-        own.setdefault("select", {}).setdefault("URIS", collections)
-    else:
-        arguments["collections"] = collections.replace(",", " ").split()
+    notes: list[str] = []
+    _take_modules(left, arguments)
+    _take_selection(left, arguments, notes)
     if "THREAD-COUNT" in left:
         arguments["workers"] = _number(left, "THREAD-COUNT")
-    counts = [_number(left, key) for key in ("PRE-BATCH-MINIMUM-COUNT", "POST-BATCH-MINIMUM-COUNT") if key in left]
-    if len(set(counts)) > 1:
-        raise JobError("the steps before and after have one minimum count here", "Give both the same.")
-    is_always = is_true(left.pop("PRE-POST-BATCH-ALWAYS-EXECUTE", ""))
-    arguments["least_for_steps"] = 0 if is_always else max(counts, default=1)
+    arguments["least_for_steps"] = _least_for_steps(left)
     folder, errors = left.pop("EXPORT-FILE-DIR", ""), left.pop("ERROR-FILE-NAME", "rejects.jsonl")
     if "EXPORT-FILE-NAME" in left:
         arguments |= {"output": os.path.join(folder, left.pop("EXPORT-FILE-NAME")), "format": "lines"}
-    notes = []
     if not is_true(left.pop("FAIL-ON-ERROR", "true")):
         arguments["rejects"] = os.path.join(folder, errors)
         notes.append(f"with FAIL-ON-ERROR=false, documents that fail go to {arguments['rejects']}")
@@ -76,6 +61,38 @@ def reprocess_arguments(positional: Sequence[str], properties: Mapping[str, str]
         elif value.rpartition(".")[2] not in _TASKS.get(key, ()) and (key, value) != ("BATCH-SIZE", "1"):
             raise JobError(f"Corb's option {quoted(key)} is not supported as given", "docs/corb.md says what to use.")
     return arguments, notes
+
+
+def _take_modules(left: dict[str, str], arguments: dict[str, Any]) -> None:
+    root, own = left.pop("MODULE-ROOT", ""), arguments.setdefault("own_parameters", {})
+    for key in list(left):
+        kind, dot, name = key.partition(".")
+        if kind in _MODULES and dot:
+            own.setdefault(_MODULES[kind][1], {})[name] = left.pop(key)
+        elif kind in _MODULES:
+            arguments[_MODULES[kind][0]] = _located(left.pop(key), root)
+
+
+def _take_selection(left: dict[str, str], arguments: dict[str, Any], notes: list[str]) -> None:
+    """As in Corb, a selector beats a file of URIs, and the collections are only for a selector: by default, its own."""
+    collections = left.pop("COLLECTION-NAME", "")
+    if "selector" in arguments and arguments.pop("uris", None):
+        notes.append("URIS-FILE is not read, because there is a URIS-MODULE")
+    if arguments.get("selector") == "get-uris.xqy" and not os.path.exists("get-uris.xqy"):
+        del arguments["selector"]
+    if "selector" in arguments:
+        arguments["own_parameters"].setdefault("select", {}).setdefault("URIS", collections)
+    elif "uris" not in arguments:
+        arguments["collections"] = collections.replace(",", " ").split()
+    elif collections:
+        notes.append("COLLECTION-NAME has no meaning beside URIS-FILE")
+
+
+def _least_for_steps(left: dict[str, str]) -> int:
+    counts = {_number(left, key) for key in ("PRE-BATCH-MINIMUM-COUNT", "POST-BATCH-MINIMUM-COUNT") if key in left}
+    if len(counts) > 1:
+        raise JobError("the steps before and after have one minimum count here", "Give both the same.")
+    return 0 if is_true(left.pop("PRE-POST-BATCH-ALWAYS-EXECUTE", "")) else max(counts, default=1)
 
 
 def _located(module: str, root: str) -> str:

@@ -55,18 +55,24 @@ class EditableDocument:
 
     @content.setter
     def content(self, content: Content) -> None:
-        if isinstance(content, (str, bytes)):
-            self._content, self._root = content.encode() if isinstance(content, str) else content, None
+        if isinstance(content, str):
+            self.text = content
+        elif isinstance(content, bytes):
+            self._content, self._root = content, None
         else:
             self.root = content
 
     @property
     def text(self) -> str:
-        return self.content.decode()
+        return trees.as_string(self.content) if self.format == "xml" else self.content.decode()
 
     @text.setter
     def text(self, text: str) -> None:
-        self.content = text
+        original = self._original.content
+        if self.format != "xml":
+            self.content = text.encode()
+        else:
+            self.content = original if _is_spelled(original, text) else trees.as_bytes(text)
 
     def delete(self) -> None:
         self._is_deleted = True
@@ -101,6 +107,13 @@ class EditableDocument:
         return Metadata(self.format, collections, permissions, self.properties, self.quality, known.extras)
 
 
+def _is_spelled(content: bytes, text: str) -> bool:
+    try:
+        return trees.as_string(content) == text
+    except (UnicodeError, LookupError):
+        return False
+
+
 class EditableStore:
     """Changes to the documents that it gives are saved together, if the function returns."""
 
@@ -115,11 +128,13 @@ class EditableStore:
 
     def add(self, uri: str, content: Content, collections: str | Sequence[str] = (), format: str = "xml") -> None:
         """Fails if another document has the URI. To change that one, `get` it."""
-        if not isinstance(content, (str, bytes)):
+        if isinstance(content, str):
+            content = trees.as_bytes(content) if format == "xml" else content.encode()
+        if not isinstance(content, bytes):
             content = trees.serialized(content.getroot() if isinstance(content, etree._ElementTree) else content)
         elif format == "xml":
-            trees.parse(content.encode() if isinstance(content, str) else content, "the new content")
-        document = Document(uri, content.encode() if isinstance(content, str) else content, Metadata(format))
+            trees.parse(content, "the new content")
+        document = Document(uri, content, Metadata(format))
         added = EditableDocument(document, self)
         added.collections = [collections] if isinstance(collections, str) else list(collections)
         self._workspace.add(replace(document, metadata=added._metadata()))

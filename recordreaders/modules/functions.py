@@ -10,6 +10,7 @@ from typing import Any
 
 from recordreaders.modules.module import Module
 
+_DEEPEST = 12  # a container may hold itself
 inherited: dict[bytes, Callable[..., Any]] = {}
 
 
@@ -22,11 +23,12 @@ def fingerprint(function: Callable[..., Any]) -> bytes:
     return _spelled((getattr(function, "__code__", None), getattr(function, "__defaults__", None), bound)).encode()
 
 
-def _spelled(value: Any) -> str:
+def _spelled(value: Any, depth: int = 0) -> str:
     if isinstance(value, CodeType):
-        return _spelled((value.co_code, value.co_names, value.co_consts))
-    if isinstance(value, (tuple, frozenset)):
-        return str(sorted(map(_spelled, value)) if isinstance(value, frozenset) else list(map(_spelled, value)))
+        return _spelled((value.co_code, value.co_names, value.co_consts), depth)
+    if isinstance(value, (tuple, list, set, frozenset, dict)) and depth < _DEEPEST:
+        parts = [_spelled(part, depth + 1) for part in (value.items() if isinstance(value, dict) else value)]
+        return f"({', '.join(parts if isinstance(value, (tuple, list)) else sorted(parts))})"
     return repr(value) if isinstance(value, (str, bytes, int, float)) else type(value).__name__
 
 

@@ -24,6 +24,8 @@ class PythonRunner:
         given = module.function if callable(module.function) else inherited.get(module.token)
         self._function = given or self._load()
         self._file = module.path or getattr(getattr(self._function, "__code__", None), "co_filename", "")
+        if inspect.iscoroutinefunction(self._function) or inspect.isasyncgenfunction(self._function):
+            raise JobError(f"{module.name}: the function is async, and would never run", "Define it with a plain def.")
         taken = list(inspect.signature(self._function).parameters.values())
         if not taken:
             first = "document" if module.role in ("process", "transform") else "store"

@@ -1,21 +1,36 @@
 """Documents as lxml trees, and back. No DTD, entity or other file is ever opened for one."""
 
 import codecs
+import re
 import threading
+from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
+from typing import Any
 
 from lxml import etree
 
+from recordreaders.errors import JobError, quoted
+from recordreaders.model import xpath
 from recordreaders.modules.workspace import ModuleError
 from recordreaders.stores.document import Document
 
 _DECLARATIONS = (b"<?xml ", b"<?xml\n", b"<?xml\r", b"<?xml\t")
+_DECLARED_ENCODING = re.compile(r"""\A(\ufeff?<\?xml\s[^>]*?encoding\s*=\s*["'])([^"']*)""")
 
 
 class _Parsers(threading.local):
     def __init__(self) -> None:
-        self.parser = etree.XMLParser(
-            resolve_entities="internal", no_network=True, huge_tree=True, collect_ids=False, strip_cdata=False
+        self.strict, self.recovering = (
+            etree.XMLParser(
+                resolve_entities="internal",
+                no_network=True,
+                huge_tree=True,
+                collect_ids=False,
+                strip_cdata=False,
+                recover=recovers,
+            )
+            for recovers in (False, True)
         )
 
 
@@ -23,10 +38,44 @@ _parsers = _Parsers()
 
 
 def parse(content: bytes, what: str = "the document") -> etree._Element:
+    """Allows one fault, as the scanner does: a namespace that is no proper URI."""
     try:
-        return etree.fromstring(content, _parsers.parser)
+        return etree.fromstring(content, _parsers.strict)
     except etree.XMLSyntaxError as error:
-        raise ModuleError(f"{what} is not well-formed: {error.msg}") from None
+        if {fault.type_name for fault in _parsers.strict.error_log.filter_from_errors()} != {"WAR_NS_URI"}:
+            raise ModuleError(f"{what} is not well-formed: {error.msg}") from None
+    return etree.fromstring(content, _parsers.recovering)
+
+
+def as_string(content: bytes) -> str:
+    """Of XML, by its byte order mark or its declaration."""
+    if content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return content.decode("utf-16")
+    declared = _DECLARED_ENCODING.match(content[:200].decode("latin-1"))
+    return content.decode(declared[2] if declared else "utf-8")
+
+
+def as_bytes(markup: str) -> bytes:
+    """In UTF-8, which its declaration then says."""
+    return _DECLARED_ENCODING.sub(r"\1UTF-8", markup).encode()
+
+
+def compiled_xpath(expression: str, namespaces: Mapping[str, str], function: str = "") -> Callable[[Any], Any]:
+    """From the root element, and a name without a prefix is in any namespace. `function` is applied to its result."""
+
+    def explained(work: Callable[[Any], Any], argument: Any) -> Any:
+        try:
+            return work(argument)
+        except etree.XPathError as error:
+            raise JobError(f"{quoted(expression)} is not XPath 1.0 ({error})", "Correct it.") from None
+
+    xpath.least_depth(expression, 0, is_document=True)  # refuses an unknown function
+    rewritten = xpath.rewrite(expression, namespaces)
+    evaluate = explained(
+        partial(etree.XPath, smart_strings=False), f"{function}({rewritten})" if function else rewritten
+    )
+    explained(evaluate, etree.Element("root"))
+    return partial(explained, evaluate)
 
 
 def root_of(document: Document) -> etree._Element:

@@ -8,15 +8,12 @@ import os
 import sqlite3
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import closing, nullcontext
+from contextlib import closing
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, TypedDict
 
-from lxml import etree
-
 from recordreaders.errors import DataError, JobError, quoted
-from recordreaders.model import xpath
 from recordreaders.modules import trees
 from recordreaders.modules.module import Module, Named, find_module
 from recordreaders.modules.workspace import ModuleError, Workspace
@@ -48,21 +45,10 @@ class Condition:
 
     def compiled(self) -> Callable[[Document], bool]:
         """False for a document that is not XML. Raises ModuleError for one that is not well-formed."""
-        xpath.least_depth(self.expression, 0, is_document=True)  # refuses an unknown function
-        try:
-            rewritten = xpath.rewrite(self.expression, self.namespaces)
-            etree.XPath(rewritten)(etree.Element("root"))
-            evaluate = etree.XPath(f"boolean({rewritten})")
-        except etree.XPathError as error:
-            raise JobError(f"{quoted(self.expression)} is not XPath 1.0 ({error})", "Correct it.") from None
+        trees.compiled_xpath(self.expression, self.namespaces)  # by itself too, because "a) or (b" is none
+        evaluate = trees.compiled_xpath(self.expression, self.namespaces, "boolean")
 
-        def holds(document: Document) -> bool:
-            try:
-                return document.metadata.format == "xml" and bool(evaluate(trees.root_of(document)))
-            except etree.XPathError as error:
-                raise JobError(f"{quoted(self.expression)} is not XPath 1.0 ({error})", "Correct it.") from None
-
-        return holds
+        return lambda document: document.metadata.format == "xml" and evaluate(trees.root_of(document))
 
 
 class UriSet:
@@ -81,7 +67,8 @@ class UriSet:
         return bool(is_storable(uri) and self._database.execute("SELECT 1 FROM uris WHERE uri = ?", (uri,)).fetchone())
 
     def __iter__(self) -> Iterator[str]:
-        return (row[0] for row in self._database.execute("SELECT uri FROM uris ORDER BY uri"))
+        for (uri,) in self._database.execute("SELECT uri FROM uris ORDER BY uri"):
+            yield uri
 
     def digest(self) -> str:
         digest = hashlib.sha256()
@@ -103,6 +90,7 @@ class Choice:
     selector: Module | None = None
     announced: list[str] = field(default_factory=list)  # what Corb's selector has returned before its count
     missing: int = 0  # of the URIs that were listed or selected so far, those without a document
+    _selected: UriSet | None = None
 
     @property
     def is_everything(self) -> bool:
@@ -134,21 +122,27 @@ class Choice:
         if not self.names_uris:
             yield from ((entry.uri, entry) for entry in store.entries(self.selection))
             return
-        named, self.missing = iter(UriSet(self._selected(store)) if self.selector else self.listed or ()), 0
+        if self.selector and not self._selected:
+            self._selected = UriSet(uri for uri in self._run_selector(store) if not self.listed or uri in self.listed)
+        named, self.missing = iter(self._selected or self.listed or ()), 0
         while page := list(itertools.islice(named, _PAGE)):
             found = store.find(page)
             for uri in page:
-                if self.takes(uri, found[uri].metadata.collections if uri in found else self.selection.collections):
+                if self._is_in_selection(uri, found[uri].metadata.collections if uri in found else None):
                     self.missing += uri not in found
                     yield uri, found.get(uri)
 
     def takes(self, uri: str, collections: Sequence[str]) -> bool:
         """By all but the XPath test and the selector."""
-        wanted = self.selection
-        is_in_collections = not wanted.collections or any(name in wanted.collections for name in collections)
-        return is_in_collections and uri.startswith(wanted.prefix) and (not self.listed or uri in self.listed)
+        return self._is_in_selection(uri, collections) and (not self.listed or uri in self.listed)
 
-    def _selected(self, store: Store) -> Iterator[str]:
+    def _is_in_selection(self, uri: str, collections: Sequence[str] | None) -> bool:
+        """A URI without a document has no `collections` to go by."""
+        wanted = self.selection.collections
+        is_in_collections = not wanted or collections is None or any(name in wanted for name in collections)
+        return is_in_collections and uri.startswith(self.selection.prefix)
+
+    def _run_selector(self, store: Store) -> Iterator[str]:
         assert self.selector
         workspace, name = Workspace(store), self.selector.name
         try:
@@ -157,7 +151,7 @@ class Choice:
             place = next((place for place, value in enumerate(head) if isinstance(value, int)), -1)
             self.announced, count = list(map(str, head[: max(place, 0)])), 0
             for count, uri in enumerate(itertools.chain(head[place + 1 :], values), 1):  # noqa: B007
-                yield uri
+                yield _checked(uri)
         except ModuleError as error:
             raise JobError(f"the selector has failed: {error.reason}", "Correct it.") from None
         if workspace.pending:
@@ -190,8 +184,11 @@ def _passing(store: Store, condition: Condition, entries: list[Entry]) -> Iterat
             if holds(document):
                 yield by_uri[document.uri]
         except ModuleError as error:
-            source = f"{store.name} ({document.uri})"
-            raise DataError(error.reason, "Correct or delete the document.", source) from None
+            raise unreadable(store, document, error) from None
+
+
+def unreadable(store: Store, document: Document, error: ModuleError) -> DataError:
+    return DataError(error.reason, "Correct or delete it.", f"{store.name}, document {quoted(document.uri, 500)}")
 
 
 def _checked(uri: Any) -> str:
@@ -202,13 +199,19 @@ def _checked(uri: Any) -> str:
 
 def _read_uris(path: str) -> Iterator[str]:
     """One on each line, or a file of rejects."""
+    without_uri = 0
     try:
-        with nullcontext(sys.stdin) if path == "-" else open(path, encoding="utf-8-sig") as file:
-            for line in filter(None, (line.strip() for line in file)):
-                yield json.loads(line)["uri"] if line.startswith("{") and '"uri": ' in line else line
+        with open(sys.stdin.fileno() if path == "-" else path, encoding="utf-8-sig", closefd=path != "-") as file:
+            for line in filter(None, map(str.strip, file)):
+                uri = json.loads(line).get("uri") if line.startswith('{"') else line
+                without_uri += uri is None
+                yield from filter(None, [uri])
     except OSError as error:
         raise JobError(f"{path} cannot be read: {error.strerror}", "Check the path.") from None
     except UnicodeDecodeError:
         raise JobError(f"{path} is not in UTF-8", "Save it with that encoding.") from None
-    except (ValueError, KeyError):
-        raise JobError(f"{path} has a damaged line of JSON", "Correct it, or give one URI on each line.") from None
+    except json.JSONDecodeError as error:
+        problem = f"{path} has a damaged line of JSON: {quoted(error.doc)}"
+        raise JobError(problem, "Correct it, or give one URI on each line.") from None
+    if without_uri:
+        logging.getLogger("recordreaders").warning(f"{without_uri:,} of the rejects in {path} have no URI to go by")

@@ -9,12 +9,13 @@ from typing import Any
 import pyarrow as pa
 from lxml import etree
 
-from recordreaders.errors import DataError, JobError, quoted
-from recordreaders.model import arrays, xpath
-from recordreaders.pipelines.choosing import Choice
+from recordreaders.model import arrays
+from recordreaders.modules import trees
+from recordreaders.modules.workspace import ModuleError
+from recordreaders.pipelines.choosing import Choice, unreadable
 from recordreaders.pipelines.engine import Engine
 from recordreaders.pipelines.summary import Summary
-from recordreaders.stores.document import Document, Entry
+from recordreaders.stores.document import Entry
 from recordreaders.stores.store import Store, in_batches
 
 SCHEMA = pa.schema([("uri", pa.string()), ("value", pa.string())])
@@ -28,17 +29,8 @@ class Query:
     namespaces: Mapping[str, str]
     as_markup: bool = False
 
-    def compiled(self) -> etree.XPath:
-        xpath.least_depth(self.expression, 0, is_document=True)  # refuses an unknown function
-        try:
-            evaluate = etree.XPath(xpath.rewrite(self.expression, self.namespaces), smart_strings=False)
-            evaluate(etree.Element("root"))
-        except etree.XPathError as error:
-            raise self.fault(error) from None
-        return evaluate
-
-    def fault(self, error: etree.XPathError) -> JobError:
-        return JobError(f"{quoted(self.expression)} is not XPath 1.0 ({error})", "Correct it.")
+    def compiled(self) -> Callable[[etree._Element], Any]:
+        return trees.compiled_xpath(self.expression, self.namespaces)
 
     def spelled(self, value: Any) -> str:
         if isinstance(value, (str, tuple)):  # a tuple is a namespace node
@@ -62,25 +54,15 @@ class _Task:
 
     def __call__(self, entries: list[Entry]) -> Iterator[pa.RecordBatch]:
         """lxml parses and evaluates without the GIL, given a parser and an evaluator for each thread."""
-        parser = etree.XMLParser(resolve_entities="internal", huge_tree=True, collect_ids=False, recover=True)
         evaluate, uris, values = self.query.compiled(), list[str](), list[str]()
         for document in self.store.fetch([entry.uri for entry in entries if entry.metadata.format == "xml"]):
             try:
-                found = evaluate(self._parsed(document, parser))
-            except etree.XPathError as error:
-                raise self.query.fault(error) from None
+                found = evaluate(trees.root_of(document))
+            except ModuleError as error:
+                raise unreadable(self.store, document, error) from None
             values += map(self.query.spelled, found if isinstance(found, list) else [found])
             uris += [document.uri] * (len(values) - len(uris))
         yield pa.RecordBatch.from_arrays([arrays.strings(uris), arrays.strings(values)], schema=SCHEMA)
-
-    def _parsed(self, document: Document, parser: etree.XMLParser) -> etree._Element:
-        """The parser recovers from just one fault, which the scanner allows too: a namespace that is no proper URI."""
-        root = etree.fromstring(document.content or b" ", parser)
-        faults = [one.message for one in parser.error_log.filter_from_errors() if one.type_name != "WAR_NS_URI"]
-        if root is None or faults:
-            reason = f"it is not well-formed: {faults[0].strip() if faults else 'it is empty'}"
-            raise DataError(reason, "Correct or delete the document.", f"{self.store.name} ({document.uri})")
-        return root
 
 
 def query_rows(
@@ -100,10 +82,8 @@ def query_rows(
                     for batch in batches:
                         summary.written += len(set(batch["uri"].to_pylist()))
                         yield batch
-                    summary.seen, summary.bytes = (
-                        summary.seen + len(entries),
-                        summary.bytes + sum(one.size for one in entries),
-                    )
+                    summary.seen += len(entries)
+                    summary.bytes += sum(entry.size for entry in entries)
                     summary.skipped, summary.seconds = summary.seen - summary.written, time.perf_counter() - started
                     if on_progress:
                         on_progress(summary)

@@ -6,7 +6,7 @@ from typing import Any
 
 from recordreaders.cli import arguments as shared
 from recordreaders.cli import choosing
-from recordreaders.cli.console import Console
+from recordreaders.cli.console import Console, log
 from recordreaders.cli.output_arguments import add_output_arguments, output_options
 from recordreaders.errors import JobError
 
@@ -61,17 +61,21 @@ def run(arguments: argparse.Namespace, console: Console) -> None:
     sys.stdout.buffer.write(summary.differences.encode(errors="backslashreplace"))
     sys.stdout.flush()
     summary.notes += notes
-    console.summarize(summary)
+    if summary.is_dry_run or summary.was_finished:  # a line of counts would mislead
+        console.report(summary)
+        log.info("\n".join(summary.notes))
+    else:
+        console.summarize(summary)
 
 
 def _corb_arguments(arguments: argparse.Namespace) -> tuple[dict[str, Any], list[str]]:
-    files = [*arguments.options_file, *(word for word in arguments.inputs if word.endswith(".properties"))]
+    from recordreaders.model.corb import reprocess_arguments
+    from recordreaders.model.properties import is_properties, read_properties
+
+    files = [*arguments.options_file, *(word for word in arguments.inputs if is_properties(word))]
     words = [word for word in arguments.inputs if word not in files]
     if len(words) <= 2 and not (files or arguments.definitions):
         return dict(zip(("store", "module"), words, strict=False)), []
-    from recordreaders.model.corb import reprocess_arguments
-    from recordreaders.model.properties import read_properties
-
     files += filter(None, [read_properties([], arguments.definitions).get("OPTIONS-FILE")])
     properties = read_properties(files, arguments.definitions) | {"OPTIONS-FILE": ""}
     return reprocess_arguments([words[0], "", words[1]] if len(words) == 2 else words, properties)

@@ -53,15 +53,18 @@ _OTHERS = {
     "cts:or-query($queries)": 'rr:query("or", $queries)',
     "cts:not-query($query)": 'rr:query("not", $query)',
     "cts:true-query()": 'rr:query("and", ())',
+    "rr:string-pad($text, $times)": "string-join((1 to $times) ! $text)",
     "cts:uris()": "cts:uris((), (), (), $rr:env)",
     "cts:uris($start)": "cts:uris($start, (), (), $rr:env)",
     "cts:uris($start, $options)": "cts:uris($start, $options, (), $rr:env)",
     "cts:uris($start, $options, $query)": 'rr:ask("uris", rr:listing($start, $options, $query), $rr:env)',
+    "rr:count-listed($listing)": 'xs:integer(rr:ask("count", $listing, $rr:env))',
 }
 _HELPERS = """
 declare function rr:ask($kind, $key, $env) {
     let $name := $kind || " " || $key
-    return if (rr_map:contains($env, $name)) then $env($name) else error(xs:QName("rr:need"), $name) };
+    return if (rr_map:contains($env, $name)) then $env($name) ! (if (. instance of array(*)) then ?* else .)
+    else error(xs:QName("rr:need"), $name) };
 declare function rr:query($kind, $parts) { map {"kind": $kind, "parts": array {$parts}} };
 declare function rr:json($value) { serialize($value, map {"method": "json"}) };
 declare function rr:listing($start, $options, $query) {
@@ -96,6 +99,7 @@ declare function rr:plain($item) {
 declare function rr:run($rr:env) {
     try { rr:json(array { rr:main($rr:env) ! (
         if (rr:is-update(.)) then ["do", ?("rr:do")]
+        else if (. instance of map(*) and rr_map:contains(., "rr:listed")) then ["listing", ?("rr:listed")]
         else [if (. instance of element() or . instance of document-node()) then "node" else "value", rr:plain(.)]) }) }
     catch rr:need { rr:json($err:description) } };
 """

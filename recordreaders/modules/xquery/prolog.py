@@ -4,13 +4,16 @@ import os
 from collections.abc import Iterator
 
 from recordreaders.modules.module import read_source
+from recordreaders.modules.xquery.old_dialect import is_old_dialect, modernized
 from recordreaders.modules.xquery.tokens import Token, Tokenizer
 
 
 def split(source: bytes, name: str) -> tuple[list[list[Token]], list[Token]]:
     """The declarations, each with its semicolon, and the body."""
     parts: list[list[Token]] = [[]]
-    for token in Tokenizer(source, name).tokens():
+    if is_old_dialect(tokens := Tokenizer(source, name).tokens()):
+        tokens = Tokenizer(modernized(tokens).encode(), name).tokens()
+    for token in tokens:
         parts[-1].append(token)
         if token.text == ";":
             parts.append([])

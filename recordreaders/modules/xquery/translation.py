@@ -8,12 +8,14 @@ from recordreaders.modules.module import Module
 from recordreaders.modules.xquery.positions import Positions
 from recordreaders.modules.xquery.prelude import FUNCTIONS, NAMESPACES, PRELUDE, UPDATES
 from recordreaders.modules.xquery.prolog import split
+from recordreaders.modules.xquery.streaming import stream_listing
 from recordreaders.modules.xquery.tokens import Token, calls, levels
 
 _STANDARD = {"fn": "fn", "xs": "xs", "local": "local", "math": "math", "array": "array", "map": "map"}
-_OF_THE_STORE = ("doc", "doc-available", "collection", "base-uri", "document-uri")
+_SUPPLIED = ("doc", "doc-available", "collection", "base-uri", "document-uri", "string-pad")  # by the prelude
+# A module that does not declare $URI has its document as the context item.
+_FOCUS = '(rr:doc($rr:env?("$URI"), $rr:env), 0)[1] ! '
 _RETHROW = " catch rr:need { error($err:code, $err:description) }"
-_WHOLE_LISTING = "let $ := cts:uris ( return ("
 
 
 class Translation:
@@ -32,7 +34,8 @@ class Translation:
         self._prefixes = NAMESPACES | self._prefixes
         self._own = {self._resolved(name) for name, _ in self._functions}
         self._updating = {self._resolved(name) for name in UPDATES}
-        self.streams = module.role == "select" and self._is_whole_listing(body)
+        if module.role == "select":
+            stream_listing(body, self._variables.keys())
         self.query = self._translated(body)
 
     def _take(self, tokens: list[Token]) -> None:
@@ -58,16 +61,6 @@ class Translation:
         prefix, _, local = name.rpartition(":")
         return f"{(self._prefixes.get(prefix) or _STANDARD.get(prefix or 'fn', prefix))} {local}"
 
-    def _is_whole_listing(self, body: list[Token]) -> bool:
-        """Corb's usual selector, which then need not hold its URIs."""
-        if " ".join("$" if token.kind == "variable" else token.text for token in body) != _WHOLE_LISTING:
-            return False
-        returned = "".join(token.text for level in levels(body[-1].inner) for token in level).removeprefix("fn:")
-        if returned != f"count(,{body[1].text}{body[1].text}" or [one.text for one in body[4].inner].count(",") != 2:
-            return False
-        body[3].text, body[-1].inner = "rr:listing", [Token("variable", body[1].text, body[1].line)]
-        return True
-
     def _translated(self, body: list[Token]) -> str:
         blocks = [(self._resolved(name), tokens[-2]) for name, tokens in self._functions]
         while more := {
@@ -91,7 +84,7 @@ class Translation:
         bound = self._bindings(body, set())
         positions.expression(body)
         self._rewrite(body)
-        focus = '(rr:doc($rr:env?("$URI"), $rr:env), 0)[1] ! ' if "$URI" not in self._variables else ""
+        focus = _FOCUS if "$URI" not in self._variables else ""
         main = f"declare function rr:main($rr:env) {{ {bound}{focus}({''.join(map(str, body)).lstrip()}) }};"
         query = "".join(f'declare namespace {prefix} = "{uri}"; ' for prefix, uri in self._prefixes.items())
         query += "".join(self._settings)
@@ -132,7 +125,7 @@ class Translation:
         ours = {self._resolved(name) for name in FUNCTIONS}
         for name, following in list(calls(tokens)):
             namespace, _, local = (resolved := self._resolved(name.text)).rpartition(" ")
-            if namespace == "fn" and local in _OF_THE_STORE:
+            if namespace == "fn" and local in _SUPPLIED:
                 name.text = f"rr:{local}"
                 if following[0].kind == "(" and not following[0].inner and local.endswith("uri"):
                     following[0].inner = [Token("symbol", ".", name.line)]

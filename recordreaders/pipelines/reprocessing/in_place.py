@@ -11,7 +11,7 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Protocol
 
 import msgspec
 
@@ -27,8 +27,16 @@ from recordreaders.stores.transaction import Transaction
 _TO_DO, _DONE = "to do ", "done "
 _HEADER, _BATCH = "", "batch "
 _STEPS_IN_A_COMMIT = 200
-# Takes the output that an earlier attempt may have published, and what to call just before publishing one.
-Deliver = Callable[[str | None, Callable[[str | None], object]], None]
+
+
+class Delivery(Protocol):
+    """Of the run's rows."""
+
+    def check(self) -> None:
+        """Raises for an output that could not take them."""
+
+    def publish(self, earlier: str | None, note: Callable[[str | None], object]) -> None:
+        """`earlier` is an output that a killed attempt may have published. Calls `note` just before publishing one."""
 
 
 class _Header(msgspec.Struct):
@@ -105,19 +113,23 @@ def _write(transaction: Transaction, workspace: Workspace) -> None:
 
 
 class Run:
-    def __init__(self, store: DatabaseStore, settings: Settings, engine: Engine, tally: Tally) -> None:
-        self._store, self._settings, self._engine, self._tally = store, settings, engine, tally
+    def __init__(
+        self, store: DatabaseStore, settings: Settings, engine: Engine, tally: Tally, delivery: Delivery
+    ) -> None:
+        self._store, self._settings, self._engine = store, settings, engine
+        self._tally, self._delivery = tally, delivery
         self._name, listed = settings.name, settings.choice.listed
         self._header = _Header(settings.application.module.path, settings.digest, listed.digest() if listed else "")
 
-    def run(self, again: bool, restart: bool, deliver: Deliver, check_output: Callable[[], None]) -> None:
+    def run(self, again: bool, restart: bool) -> None:
         with self._store.exclusively(self._name):
             if not self._take_up(again, restart):
                 note = "this run has finished already, and nothing else has written since; --again repeats it"
                 self._tally.summary.notes.append(note)
+                self._tally.summary.was_finished = True
                 return
             if not self._header.publishing:
-                check_output()
+                self._delivery.check()
             self._tally.open()
             self._step("init")
             if self._header.total is None:
@@ -126,31 +138,38 @@ class Run:
             self._step("before")
             self._process()
             self._step("after")
-            deliver(self._header.publishing, self._publish)
+            self._delivery.publish(self._header.publishing, self._note_output)
             self._store.write(self._name, self._finish)
 
     def _take_up(self, again: bool, restart: bool) -> bool:
         """Whether there is anything to do."""
-        now, state = self._header, dict(itertools.islice(self._store.progress(self._name), 1)).get(_HEADER)
-        earlier = msgspec.json.decode(state, type=_Header) if state and not restart else None
+        now, earlier = self._header, None if restart else self._earlier_header()
         is_same = earlier and (earlier.digest, earlier.listed) == (now.digest, now.listed)
-        if earlier and earlier.others_writes is None and not is_same and not self._has_written():
-            earlier = None  # nothing is lost by starting anew, and the selector may have been corrected
-        if earlier and earlier.others_writes is None:
-            if earlier.listed != now.listed or (earlier.path != now.path and earlier.digest != now.digest):
-                raise JobError(
-                    f"a run of {self._settings.application.module.name} is unfinished, with other URIs or another file",
-                    "Finish it with the command that began it, or give it up with --restart.",
-                )
-            if not is_same:
-                self._tally.summary.notes.append("the module was edited; documents that were done are not done again")
-            self._header = msgspec.structs.replace(earlier, digest=now.digest)
+        is_unfinished = earlier and earlier.others_writes is None
+        # A changed run that has written nothing starts anew, because its selector may have been corrected.
+        if earlier and is_unfinished and (is_same or self._has_written()):
+            self._resume(earlier)
         elif earlier and is_same and not again and earlier.others_writes == self._store.writes(except_by=self._name):
             return False
         else:
             self._store.write(self._name, lambda transaction: transaction.forget(self._name))
         self._store.write(self._name, self._save)
         return True
+
+    def _earlier_header(self) -> _Header | None:
+        step, state = next(self._store.progress(self._name), (None, ""))
+        return msgspec.json.decode(state, type=_Header) if step == _HEADER else None
+
+    def _resume(self, earlier: _Header) -> None:
+        now = self._header
+        if earlier.listed != now.listed or (earlier.path != now.path and earlier.digest != now.digest):
+            raise JobError(
+                f"a run of {self._settings.application.module.name} is unfinished, with other URIs or another file",
+                "Finish it with the command that began it, or give it up with --restart.",
+            )
+        if earlier.digest != now.digest:
+            self._tally.summary.notes.append("the module was edited; documents that were done are not done again")
+        self._header = msgspec.structs.replace(earlier, digest=now.digest)
 
     def _has_written(self) -> bool:
         states = (state for _, state in self._store.progress(self._name) if state.startswith(_DONE))
@@ -160,22 +179,31 @@ class Run:
         transaction.record(self._name, _HEADER, msgspec.json.encode(self._header).decode())
 
     def _plan(self) -> None:
-        """A plan that was cut short is written over, and what it has beyond the new one is emptied."""
         header, choice, total = self._header, self._settings.choice, 0
         header.size = 0
 
         def sized() -> Iterator[tuple[str, int]]:
             nonlocal total
             for uri, entry in choice.candidates(self._store):
-                total, header.size = total + 1, header.size + (entry.size if entry else 0)
-                yield uri, entry.size if entry else 0
+                size = entry.size if entry else 0
+                total, header.size = total + 1, header.size + size
+                yield uri, size
 
-        batches = (_packed(_TO_DO, uris) for uris in batched(sized(), self._settings.batch_size))
-        steps = enumerate(itertools.zip_longest(batches, range(sum(1 for _ in self._batches())), fillvalue=None))
-        while some := list(itertools.islice(steps, _STEPS_IN_A_COMMIT)):
-            self._record({f"{_BATCH}{number:012}": state or _packed(_TO_DO, []) for number, (state, _) in some})
+        self._store.write(self._name, self._forget_batches)
+        batches = enumerate(batched(sized(), self._settings.batch_size))
+        steps = ((f"{_BATCH}{number:012}", _packed(_TO_DO, uris)) for number, uris in batches)
+        while some := dict(itertools.islice(steps, _STEPS_IN_A_COMMIT)):
+            self._record(some)
         header.total, header.announced = total, choice.announced
         self._store.write(self._name, self._save)
+
+    def _forget_batches(self, transaction: Transaction) -> None:
+        """Those of a plan that was cut short. Only "init" can have run by then."""
+        init = transaction.claim(self._name, "init")
+        transaction.forget(self._name)
+        self._save(transaction)
+        if init:
+            transaction.record(self._name, "init", init)
 
     def _record(self, states: dict[str, str]) -> None:
         def record(transaction: Transaction) -> None:
@@ -185,12 +213,11 @@ class Run:
         self._store.write(self._name, record)
 
     def _task(self, step: str | None) -> _Task:
-        application = self._settings.applying(step, self._header.total or 0, self._header.announced)
+        application = self._settings.applying(step, self._header.total, self._header.announced)
         return _Task(self._store, self._name, application)
 
     def _step(self, step: str) -> None:
-        is_too_small = step != "init" and (self._header.total or 0) < self._settings.least_for_steps
-        if step in self._settings.steps and not is_too_small:
+        if self._settings.has_step(step, None if step == "init" else self._header.total):
             to_do = _packed(_TO_DO, [None])
             state = self._store.write(self._name, lambda transaction: transaction.claim(self._name, step, to_do))
             done = state if state and state.startswith(_DONE) else next(self._task(step)((step, to_do)))
@@ -220,7 +247,7 @@ class Run:
     def _batches(self) -> Iterator[tuple[str, str]]:
         return (one for one in self._store.progress(self._name) if one[0].startswith(_BATCH))
 
-    def _publish(self, output: str | None) -> None:
+    def _note_output(self, output: str | None) -> None:
         self._header.publishing = output
         self._store.write(self._name, self._save)
 

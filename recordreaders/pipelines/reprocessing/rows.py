@@ -19,7 +19,7 @@ from recordreaders.model.job_files import make_job
 from recordreaders.model.structs import struct_fields
 from recordreaders.schema.tables import Layout
 from recordreaders.sinks.formats import format_of
-from recordreaders.sinks.outputs import Output, open_sink
+from recordreaders.sinks.outputs import Output
 from recordreaders.sinks.sink import Sink
 from recordreaders.sinks.text import ENCODED, encoded_rows
 
@@ -66,7 +66,7 @@ def _column(values: list[Any]) -> pa.Array:
 
 
 def _spelled(value: Any) -> str:
-    if etree.iselement(value):
+    if etree.iselement(value) or isinstance(value, etree._ElementTree):
         return str(etree.tostring(value, encoding="unicode", with_tail=False))
     if isinstance(value, (Mapping, tuple, set)) or dataclasses.is_dataclass(value):
         raise TypeError("rows are dictionaries, named tuples, or instances of one dataclass, with no values among them")
@@ -93,7 +93,7 @@ class Rows:
         self,
         output: Output,
         frame: tuple[str | None, str | None],
-        opener: Callable[[Output, Layout], Sink] | None,
+        opener: Callable[[Output, Layout], Sink],
         before_commit: Callable[[], object],
     ) -> None:
         """`frame` is a line for the top of a file of lines, and one for its bottom."""
@@ -107,7 +107,7 @@ class Rows:
         name = output.table or "results"
         layout = Layout({name: ENCODED if as_lines else schema})
         output = dataclasses.replace(output, format="tsv", header=False) if as_lines else output
-        with closing(opener(output, layout) if opener else open_sink(output, layout, None)) as sink:
+        with closing(opener(output, layout)) as sink:
             batches = self._batches(schema)
             if as_lines:
                 top, bottom = ([[line]] if line is not None else [] for line in frame)

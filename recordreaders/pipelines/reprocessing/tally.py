@@ -24,6 +24,8 @@ class ReprocessSummary(Summary):
     rows: int = 0
     resumed: int = 0  # of those seen, how many an earlier attempt had done
     differences: str = ""  # of a dry run
+    is_dry_run: bool = False  # the counts then say what would be done
+    was_finished: bool = False  # by an earlier run, so that nothing was done
 
 
 class Tally:
@@ -63,18 +65,23 @@ class Tally:
         summary, verdicts = self.summary, Counter(result.verdicts)
         summary.seen, summary.bytes = summary.seen + verdicts.total(), summary.bytes + result.size
         summary.written += verdicts["written"]
-        summary.skipped += verdicts.total() - verdicts["written"] - verdicts["rejected"]
+        summary.skipped += verdicts["skipped"]
         summary.documents = dict(Counter(summary.documents) + Counter(result.documents))
-        self._missing += verdicts["missing"]
+        self._missing += result.missing
         if result.rows:
             self.rows.add(result.rows)
             summary.rows = self.rows.count
-        self.reject([{"uri": uri, "source": self._source, "reason": reason} for uri, reason in result.rejects])
+        self._reject([{"uri": uri, "source": self._source, "reason": reason} for uri, reason in result.rejects])
         summary.seconds = time.perf_counter() - self._started
         if self._on_progress:
             self._on_progress(summary)
 
-    def reject(self, entries: list[dict[str, Any]]) -> None:
+    def reject_record(self, entry: dict[str, Any]) -> None:
+        """Of a dump: one that has not become a document."""
+        self.summary.seen += 1
+        self._reject([entry])
+
+    def _reject(self, entries: list[dict[str, Any]]) -> None:
         self.summary.rejected += len(entries)
         if entries and self._rejects:
             self._rejects.write(entries)
@@ -83,11 +90,15 @@ class Tally:
 
     def finish(self) -> ReprocessSummary:
         summary = self.summary
-        counted = [f"{count:,} {what}" for what, count in sorted(summary.documents.items())]
-        summary.notes += [f"documents: {', '.join(counted)}"] * bool(counted)
-        summary.notes += [f"{summary.rows:,} rows or values were returned"] * bool(summary.rows)
-        summary.notes += [f"{self._missing:,} URIs have no document"] * bool(self._missing)
-        summary.notes += [f"{summary.resumed:,} documents were done by an earlier attempt"] * bool(summary.resumed)
+        if summary.documents:
+            counted = ", ".join(f"{count:,} {what}" for what, count in sorted(summary.documents.items()))
+            summary.notes.append(f"documents{' that would be' * summary.is_dry_run}: {counted}")
+        counts = {
+            "rows or values returned": summary.rows,
+            "URIs without a document": self._missing,
+            "documents done by an earlier attempt": summary.resumed,
+        }
+        summary.notes += [f"{what}: {count:,}" for what, count in counts.items() if count]
         summary.seconds = time.perf_counter() - self._started
         return summary
 

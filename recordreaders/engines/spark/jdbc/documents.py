@@ -1,6 +1,6 @@
 """For reprocess: documents out of a table, and the driver's rows into one."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 
 import pyarrow as pa
 from pyspark.sql import DataFrame, functions
@@ -37,7 +37,7 @@ class DocumentTable:
         self._frame = frame.select(*chosen).where(chosen[1].isNotNull())
         self.key_type = to_arrow_schema(self._frame.schema).field(0).type
 
-    def documents(self) -> Iterator[Document]:
+    def documents(self) -> Generator[Document, None, None]:
         """The driver holds one partition at a time."""
         with self._connection.explained():
             frame = self._frame.toDF("key", "xml").selectExpr("string(key)", "binary(xml)")
