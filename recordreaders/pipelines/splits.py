@@ -106,7 +106,8 @@ class Outcome:
     @property
     def weight(self) -> int:
         """Roughly the memory that it holds."""
-        held = self.content.get_total_buffer_size() if isinstance(self.content, pa.RecordBatch) else 0
+        is_arrow = isinstance(self.content, pa.RecordBatch)
+        held = self.content.get_total_buffer_size() if is_arrow else getattr(self.content, "weight", 0)
         return held + sum(len(reject.raw) + 500 for reject in self.rejects)
 
     def rows_before(self, record: int) -> int:

@@ -42,6 +42,7 @@ class Program:
         self.steps: list[TrieStep] = []
         self._numbers: dict[tuple[object, ...], int] = {}
         self.column_count, self.keeps_markup, self.ancestor = 2, False, 0
+        self.most_records = _MAX_CELLS  # a harvester that makes an object of each lowers it
         self.document, self.record = self._root(), self._root()
         for steps in record_paths(job.record, job.namespaces) if job.record else []:
             self.steps[self._follow(self.document, steps, 0) - 1].is_record = True
@@ -49,7 +50,7 @@ class Program:
     @property
     def max_records(self) -> int:
         """In a batch. What lies between two markers is never divided."""
-        return max(_MAX_CELLS // (1 if self.job.begin else self.column_count), 1)
+        return _MAX_CELLS if self.job.begin else max(min(_MAX_CELLS // self.column_count, self.most_records), 1)
 
     def capture(self, wanted: Field) -> Slot | None:
         """Have the scanner fill a field of the record, if it can."""

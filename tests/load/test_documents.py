@@ -1,5 +1,6 @@
 import gzip
 import io
+import itertools
 import json
 import re
 import zipfile
@@ -223,3 +224,10 @@ def test_into_a_package_or_a_folder(cli, write, tmp_path, target):
     assert f"{target}: 1 added, 1 unchanged" in done.err
     assert cli("list", target).out.split() == ["input/1", "input/2", "input/3"]
     assert not list(tmp_path.glob(".*"))
+
+
+def test_tiny_records_are_not_all_held_at_once(load):
+    counts = [0]
+    load(f"<all>{'<r/>' * 30_000}</all>", record="r", on_progress=lambda summary: counts.append(summary.seen))
+    assert counts[-1] == 30_000
+    assert max(later - earlier for earlier, later in itertools.pairwise(counts)) <= 12_000

@@ -11,7 +11,7 @@ from recordreaders.errors import DataError
 from recordreaders.model.job import Job
 from recordreaders.pipelines.loading import tags
 from recordreaders.pipelines.loading.naming import is_nameless, naming_for
-from recordreaders.pipelines.loading.records import Item
+from recordreaders.pipelines.loading.records import Item, Items
 from recordreaders.pipelines.loading.settings import LoadSettings
 from recordreaders.pipelines.scan import Scan
 from recordreaders.pipelines.splits import Group, Outcome, Reject, Task
@@ -56,7 +56,7 @@ class WholeFiles:
             return outcome
         if content is not None:
             document = Document(uri, content, naming.metadata, 0, naming.source)
-            outcome.content = [Item(document, name, naming, source.member, 0)]
+            outcome.content = Items([Item(document, name, naming, source.member, 0)])
         return outcome
 
     def _content(self, source: MemorySource) -> bytes | None:

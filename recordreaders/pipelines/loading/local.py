@@ -28,10 +28,10 @@ from recordreaders.pipelines.loading.progress import (
 from recordreaders.pipelines.loading.records import Item, number_items
 from recordreaders.pipelines.loading.writing import BEFORE_START, EXISTING, settled
 from recordreaders.pipelines.splits import Outcome
+from recordreaders.pipelines.throttle import Throttle
 from recordreaders.stores.transaction import Transaction
 
 _SMALLEST_BATCH, _LARGEST_BATCH = 32 * KB, 6 * MB
-_COST_OF_AN_ITEM = 500
 _SECONDS_IN_A_BATCH = 2
 _PATIENCE = 3  # seconds for which a batch holds its locks while it waits for the one before it
 _REJECTS = "rejects "
@@ -70,9 +70,11 @@ class LocalLoad:
         attempt = self._attempt
         self._count_earlier(attempt.checkpoint.tally)
         connections = min(attempt.pace.connections or min(attempt.setting.engine.workers, 4), self._store.writers)
+        throttle = Throttle(attempt.pace.records_per_second, attempt.pace.bytes_per_second)
         with ThreadPoolExecutor(connections) as pool, closing(attempt.plan().steps(attempt.task)) as steps:
             try:
-                for batch in self._paced(self._batches(steps)):
+                for batch in self._batches(steps):
+                    throttle.wait(len(batch.wanted), sum([len(item.document.content) for item in batch.wanted]))
                     uris = {item.document.uri for item in batch.wanted}
                     # One more batch than connections, so that none of them waits for this thread.
                     while len(self._running) > connections or not all(uris.isdisjoint(one[1]) for one in self._running):
@@ -113,8 +115,7 @@ class LocalLoad:
             items = number_items(outcome, self._settings)
             batch.parts.append((outcome, items))
             batch.wanted += items if self._has_begun_writing else self._from_start(items)
-            batch.size += sum([len(item.document.content) for item in items]) + _COST_OF_AN_ITEM * (len(items) + 1)
-            batch.size += sum(len(reject.raw) + _COST_OF_AN_ITEM for reject in outcome.rejects)
+            batch.size += items.weight + outcome.weight
             has_failed = any(reject.kind == "fatal" or not is_lenient for reject in outcome.rejects)
             batch.place, batch.has_begun_writing = None if has_failed else place, self._has_begun_writing
             if has_failed or (place and (batch.size >= most or time.monotonic() - since > _SECONDS_IN_A_BATCH)):
@@ -134,19 +135,6 @@ class LocalLoad:
                 return items[place:]
             item.verdict = EXISTING if self._has_met_start else BEFORE_START
         return []
-
-    def _paced(self, batches: Iterable[_Batch]) -> Iterator[_Batch]:
-        pace, due = self._attempt.pace, time.monotonic()
-        for batch in batches:
-            due += max(
-                len(batch.wanted) / pace.records_per_second if pace.records_per_second else 0,
-                sum(len(one.document.content) for one in batch.wanted) / pace.bytes_per_second
-                if pace.bytes_per_second
-                else 0,
-            )
-            if (early := due - time.monotonic()) > 0:
-                time.sleep(early)
-            yield batch
 
     def _commit(self, batch: _Batch, previous: Future[Checkpoint]) -> Checkpoint:
         run = self._attempt.run

@@ -22,6 +22,8 @@ from recordreaders.scan.program import OUTSIDE, RECORDS
 from recordreaders.stores.document import Document
 
 _NAME = "#name"
+_MOST_RECORDS = 12_000  # in a batch
+_WEIGHT_OF_AN_ITEM = 500  # beside its content
 
 
 @dataclass(slots=True)
@@ -43,9 +45,16 @@ class Item:
         return f"{self.naming.source} ({self.member})" if self.member else self.naming.source
 
 
-def number_items(outcome: Outcome, settings: LoadSettings) -> list[Item]:
+class Items(list[Item]):
+    @property
+    def weight(self) -> int:
+        """Roughly the memory that they hold."""
+        return sum([len(item.document.content) for item in self]) + _WEIGHT_OF_AN_ITEM * (len(self) + 1)
+
+
+def number_items(outcome: Outcome, settings: LoadSettings) -> Items:
     """Takes the items of an outcome that knows its first record's number."""
-    items, outcome.content, is_auto = outcome.content or [], None, settings.id == (AUTO,)
+    items, outcome.content, is_auto = outcome.content or Items(), None, settings.id == (AUTO,)
     for item in items:
         item.document.record = number = outcome.first_record + item.row + 1
         if is_auto:
@@ -77,7 +86,7 @@ class DocumentHarvester(RowHarvester):
 
     def __init__(self, settings: LoadSettings, started: int, job: Job) -> None:
         super().__init__(job, strict=True)
-        self._settings, self._started = settings, started
+        self._settings, self._started, self.program.most_records = settings, started, _MOST_RECORDS
         self._deleting = re.split("[/:]", settings.delete_record)[-1] if settings.delete_record else None
         # Not fields, whose columns would need Arrow's compute functions, which are slow to import.
         self._places = [self.program.capture(Field(path=path)) for path in (SOURCE, OFFSET)]
@@ -100,7 +109,7 @@ class DocumentHarvester(RowHarvester):
         pieces, offsets = (memoryview(column.numbers(bytearray)).cast("q") for column in columns)
         origins = [piece.origin for piece in feeder.pieces]
         namings = [naming_for(settings, origin.name, bool(origin.member), self._started) for origin in origins]
-        items = crop.content = []
+        items = crop.content = Items()
         for row, content, name in zip(rows, contents, names, strict=True):
             naming, member, offset = namings[pieces[row]], origins[pieces[row]].member, offsets[row]
             found, is_deletion = next(ids, ()), name == self._deleting

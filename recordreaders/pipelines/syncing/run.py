@@ -14,6 +14,7 @@ from recordreaders.pipelines.engine import Engine
 from recordreaders.pipelines.rejects import RejectsFile
 from recordreaders.pipelines.summary import Summary
 from recordreaders.pipelines.syncing.task import ADDED, DELETED, REPLACED, Batch, Copier, Outcome
+from recordreaders.pipelines.throttle import Throttle
 from recordreaders.stores.document import Entry
 from recordreaders.stores.files.disk_map import DiskMap
 from recordreaders.stores.files.store import FileStore
@@ -82,9 +83,10 @@ class Sync:
         return source.outlines(choice.selection)
 
     def _plan(self) -> Iterator[Batch]:
-        source, conduct, count, size = self._copier.source, self._conduct, 0, 0
-        per_second, bytes_per_second = conduct.records_per_second or 1e18, conduct.bytes_per_second or 1e18
-        most, largest = min(per_second, _MOST_IN_A_BATCH), min(bytes_per_second, conduct.split_size or 8 * MB)
+        source, conduct = self._copier.source, self._conduct
+        throttle = Throttle(conduct.records_per_second, conduct.bytes_per_second)
+        most = min(throttle.records_per_second, _MOST_IN_A_BATCH)
+        largest = min(throttle.bytes_per_second, conduct.split_size or 8 * MB)
         for entries in in_batches(self._chosen(), int(most), int(largest)):
             uris = self._copier.rewriting.uris(entry.uri for entry in entries)
             if self._keeps_origins:
@@ -92,8 +94,7 @@ class Sync:
                     self._claim(uri, origin)
             places = source.locate(uris) if isinstance(source, FileStore) else {}
             batch = Batch(uris, sum(one.size for one in entries), places, self._copier.target.slots([*uris.values()]))
-            count, size = count + len(uris), size + batch.size
-            time.sleep(max(self._started + max(count / per_second, size / bytes_per_second) - time.monotonic(), 0))
+            throttle.wait(len(uris), batch.size)
             yield batch
 
     def _claim(self, uri: str, origin: str) -> None:
