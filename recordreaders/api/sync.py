@@ -27,6 +27,7 @@ from recordreaders.pipelines.syncing.task import Copier, Mode
 from recordreaders.sinks.publishing import locked
 from recordreaders.sinks.sql.addresses import is_database, is_postgres, without_password
 from recordreaders.sinks.storage import unwritable
+from recordreaders.stores.database import NoStoreError
 from recordreaders.stores.files import is_files, is_package
 from recordreaders.stores.files.folder_target import FolderTarget
 from recordreaders.stores.files.metadata import PROPERTIES_ONLY, Layout
@@ -227,10 +228,13 @@ def _engine(source: str, target: str, given: Mapping[str, Any], stack: ExitStack
 def _open_target(name: str, mode: Mode, given: Mapping[str, Any]) -> Target:
     writes = mode == "copy"
     if not is_files(name):
-        if mode != "dry_run":
+        try:
             store = open_database(name, may_create=writes)
-            return DatabaseTarget(store.name, store)
-        return _database_if_any(name)
+        except NoStoreError:
+            if mode != "dry_run":
+                raise
+            return Target(without_password(name))
+        return DatabaseTarget(store.name, store)
     if is_package(name):
         return PackageTarget(name, writes, given.get("layout"), given.get("max_size"))
     with unwritable(name):
@@ -239,13 +243,3 @@ def _open_target(name: str, mode: Mode, given: Mapping[str, Any]) -> Target:
     if mode == "verify":
         return FileTarget(name, open_files(name), staging="")
     raise JobError(f"{name} holds packages", "Name one that ends in .zip, give --layout mlcp, or use another folder.")
-
-
-def _database_if_any(name: str) -> Target:
-    try:
-        store = open_database(name)
-    except StorageError as error:
-        if error.problem.endswith("holds no documents") or error.problem.startswith("there is no store"):
-            return Target(without_password(name))
-        raise
-    return DatabaseTarget(store.name, store)

@@ -17,6 +17,10 @@ from recordreaders.stores.transaction import Transaction, entry_from
 FORMAT_VERSION = 1
 
 
+class NoStoreError(StorageError):
+    """The database is not there, or has no tables of ours."""
+
+
 class Writes(NamedTuple):
     """Counts that only grow. A statement of a user's own SQL counts as one document or more."""
 
@@ -60,6 +64,10 @@ class DatabaseStore(Store):
             return result
 
         return self._use(attempt)
+
+    def copy_new(self, writer: str, source: Store, uris: Sequence[str]) -> bool:
+        """Copies all without reading them into documents, where it can and none of them is here. Otherwise none."""
+        return False
 
     def writes(self, except_by: str | None = None) -> Writes:
         """Compare two of these to learn whether anything else has written in between."""
@@ -119,7 +127,7 @@ class DatabaseStore(Store):
     def _prepare(self, connection: Connection, may_create: bool) -> None:
         if not self._has_tables(connection):
             if not may_create:
-                raise StorageError(f"{self.name} holds no documents", "Make a store with: recordreaders load")
+                raise NoStoreError(f"{self.name} holds no documents", "Make a store with: recordreaders load")
             try:
                 self._create_tables(connection)
             except StorageError as error:

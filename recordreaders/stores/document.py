@@ -3,6 +3,7 @@
 import hashlib
 from dataclasses import dataclass, field
 from typing import NamedTuple
+from urllib.parse import quote
 
 from recordreaders.errors import JobError, quoted
 
@@ -62,3 +63,8 @@ class Entry(NamedTuple):
 
 def hash_of(content: bytes) -> bytes:
     return hashlib.sha256(content).digest()
+
+
+def percent_encoded(text: str) -> str:
+    """Escapes what a URI's path may not hold."""
+    return quote(text, safe="/:@!$&'()*+,;=", errors="surrogateescape")

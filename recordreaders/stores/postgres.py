@@ -9,87 +9,23 @@ from dataclasses import replace
 from functools import lru_cache, partial
 from typing import cast
 
+from psycopg import sql
+
 from recordreaders.errors import StorageError
-from recordreaders.sinks.sql.connection import Connection, PassingError, Row, connect, retried
+from recordreaders.sinks.sql.connection import Connection, PassingError, RefusedError, Row, connect, retried
 from recordreaders.sinks.sql.postgres import PostgresConnection
 from recordreaders.stores.columns import WRITTEN_COLUMNS, content_values, metadata_values
-from recordreaders.stores.database import FORMAT_VERSION, DatabaseStore
+from recordreaders.stores.database import DatabaseStore
 from recordreaders.stores.document import Document, Metadata
+from recordreaders.stores.postgres_layout import LAYOUT
 from recordreaders.stores.store import Selection, Store
 from recordreaders.stores.transaction import Transaction
 
 _PAGE = 2000
+_CHUNK = 1 << 18
 _TEXT_OID = 25
-_BY_A_USER = "WHEN (coalesce(current_setting('recordreaders.writer', true), '') = '')"
-_TRIGGER = "RETURNS trigger LANGUAGE plpgsql SECURITY DEFINER SET search_path FROM CURRENT"
 _LOCK_KEY = "hashtextextended(current_schema() || ?, 0)"
-# Text and not xml, which would parse each document once more; MAIN keeps most documents in their rows.
-_LAYOUT = f"""
-CREATE SEQUENCE store_versions
-
-CREATE TABLE documents (
-    uri text COLLATE "C" CONSTRAINT documents_uri PRIMARY KEY,
-    format text NOT NULL DEFAULT 'xml',
-    collections text[] COLLATE "C" NOT NULL DEFAULT '{{}}',
-    permissions json NOT NULL DEFAULT '[]',
-    properties text,
-    quality integer NOT NULL DEFAULT 0,
-    extras json,
-    created bigint NOT NULL DEFAULT nextval('store_versions'),
-    version bigint NOT NULL DEFAULT nextval('store_versions'),
-    source text,
-    record bigint,
-    size bigint,
-    content_hash bytea,
-    content text,
-    bytes bytea
-)
-
-ALTER TABLE documents ALTER content SET STORAGE MAIN
-
-DO $$ BEGIN
-    IF EXISTS (SELECT FROM pg_settings WHERE name = 'default_toast_compression' AND 'lz4' = ANY (enumvals)) THEN
-        EXECUTE 'ALTER TABLE documents ALTER content SET COMPRESSION lz4, ALTER bytes SET COMPRESSION lz4';
-    END IF;
-END $$
-
-CREATE INDEX documents_collections ON documents USING gin (collections)
-
-CREATE TABLE store_format AS SELECT {FORMAT_VERSION} AS version
-
-CREATE TABLE store_writes (
-    version bigint PRIMARY KEY DEFAULT nextval('store_versions'),
-    writer text NOT NULL,
-    added bigint NOT NULL,
-    changed bigint NOT NULL,
-    time timestamptz NOT NULL DEFAULT now()
-)
-
-CREATE TABLE store_progress (run text, step text COLLATE "C", state text NOT NULL, PRIMARY KEY (run, step))
-
-CREATE TABLE store_marks (
-    run text COLLATE "C", uri text COLLATE "C", source text, record bigint, content_hash bytea
-)
-
-CREATE INDEX store_marks_uri ON store_marks USING hash (uri)
-
-CREATE FUNCTION store_renew() {_TRIGGER} AS $$ BEGIN
-    new.version := nextval('store_versions'); new.size := NULL; new.content_hash := NULL;
-    RETURN new;
-END $$
-
-CREATE FUNCTION store_count() {_TRIGGER} AS $$ BEGIN
-    INSERT INTO store_writes (writer, added, changed) VALUES ('', (tg_op = 'INSERT')::int, (tg_op <> 'INSERT')::int);
-    RETURN NULL;
-END $$
-
-CREATE TRIGGER documents_updated BEFORE UPDATE ON documents
-FOR EACH ROW {_BY_A_USER} EXECUTE FUNCTION store_renew()
-
-CREATE TRIGGER documents_written AFTER INSERT OR UPDATE OR DELETE OR TRUNCATE ON documents
-{_BY_A_USER} EXECUTE FUNCTION store_count()
-"""
-_COLUMNS = ", ".join(WRITTEN_COLUMNS)
+_COPY_INTO = f"COPY {{}} ({', '.join(WRITTEN_COLUMNS)}, created) FROM STDIN (FORMAT binary)"
 # Metadata is the same for many documents, and so is put in the server's binary form once, and sent as bytea is.
 _TYPES = ["text", *["bytea"] * 6, "int8", "text", "int8", "int8", "bytea", "bytea", "bytea", "int8"]
 _ASSIGNMENTS = ", ".join(f"{name} = incoming.{name}" for name in WRITTEN_COLUMNS[1:])
@@ -118,9 +54,34 @@ class PostgresTransaction(Transaction):
         function = "pg_advisory_xact_lock" if is_alone else "pg_advisory_xact_lock_shared"
         self._connection.execute(f"SELECT {function}({_LOCK_KEY})", [f"turn of {run}"])
 
+    def pipe(self, source: PostgresConnection, uris: Sequence[str]) -> bool:
+        """Adds them all, as the server's own binary rows; or none, if one of them is here already."""
+        listed = self.listed(uris)
+        if self._connection.execute(f"SELECT 1 FROM documents WHERE uri {self.is_listed} LIMIT 1", [listed]):
+            return False
+        version = f"{self.version:d}::bigint"
+        values = ", ".join([*(version if name == "version" else name for name in WRITTEN_COLUMNS), version])
+        is_listed = self.is_listed.replace("?", sql.Literal(listed).as_string(source.driver))  # COPY takes no values
+        source.execute("SET enable_seqscan = off")
+        with (
+            self._connection.copy(_COPY_INTO.format("documents")) as copying,
+            source.copy(
+                f"COPY (SELECT {values} FROM documents WHERE uri {is_listed}) TO STDOUT (FORMAT binary)"
+            ) as rows,
+        ):
+            chunk = bytearray()
+            for row in rows:
+                chunk += row
+                if len(chunk) >= _CHUNK:
+                    copying.write(chunk)
+                    chunk = bytearray()
+            copying.write(chunk)
+        self._added += len(uris)
+        return True
+
     def _insert(self, documents: Sequence[Document], table: str = "documents") -> None:
         version = self.version
-        with self._connection.copy(f"COPY {table} ({_COLUMNS}, created) FROM STDIN (FORMAT binary)") as copying:
+        with self._connection.copy(_COPY_INTO.format(table)) as copying:
             copying.set_types(_TYPES)
             for one in documents:
                 stamps = version, one.source, one.record, len(one.content), one.content_hash
@@ -180,6 +141,19 @@ class PostgresStore(DatabaseStore):
         with closing(retried(locked)):
             yield
 
+    def copy_new(self, writer: str, source: Store, uris: Sequence[str]) -> bool:
+        if not isinstance(source, PostgresStore):
+            return False
+
+        def work(transaction: Transaction) -> bool:
+            with source._borrowed() as reading:
+                return cast(PostgresTransaction, transaction).pipe(cast(PostgresConnection, reading), uris)
+
+        try:
+            return self.write(writer, work)
+        except RefusedError:
+            return False
+
     def _connect(self, may_create: bool = False) -> Connection:
         connection = cast(PostgresConnection, connect(self._address, may_create))
         connection.contested = "documents_uri"
@@ -202,7 +176,7 @@ class PostgresStore(DatabaseStore):
             connection.execute(f"SELECT pg_advisory_xact_lock({_LOCK_KEY})", ["store_format"])
             # The triggers' functions keep this path, so that they reach this schema's tables and no others.
             connection.execute("SELECT set_config('search_path', quote_ident(current_schema()) || ', pg_temp', true)")
-            for statement in [] if self._has_tables(connection) else _LAYOUT.split("\n\n"):
+            for statement in [] if self._has_tables(connection) else LAYOUT.split("\n\n"):
                 connection.execute(statement)
 
     def _stream(self, columns: str, selection: Selection) -> Iterator[Row]:

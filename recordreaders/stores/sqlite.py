@@ -14,69 +14,13 @@ from recordreaders.errors import StorageError
 from recordreaders.sinks.sql.connection import Connection, PassingError, Row
 from recordreaders.sinks.sql.sqlite import SqliteConnection
 from recordreaders.stores.columns import METADATA_COLUMNS, WRITTEN_COLUMNS, content_values, metadata_values
-from recordreaders.stores.database import FORMAT_VERSION, DatabaseStore
+from recordreaders.stores.database import DatabaseStore, NoStoreError
 from recordreaders.stores.document import Document, hash_of
+from recordreaders.stores.sqlite_layout import LAYOUT, NOTE_WRITE
 from recordreaders.stores.store import Selection, Store
 from recordreaders.stores.transaction import Transaction
 
 _PAGE = 2000
-_BY_A_USER = "ON documents WHEN NOT (SELECT is_writing FROM store_format) BEGIN"
-_COUNT = "INSERT INTO store_writes (writer, added, changed) VALUES"
-_RENEW = "UPDATE documents SET size = NULL, content_hash = NULL, version = last_insert_rowid()"
-# The content comes last, so that the other columns can be read without it.
-_LAYOUT = f"""
-CREATE TABLE documents (
-    uri text NOT NULL PRIMARY KEY,
-    format text NOT NULL DEFAULT 'xml',
-    collections text NOT NULL DEFAULT '[]',
-    permissions text NOT NULL DEFAULT '[]',
-    properties text,
-    quality integer NOT NULL DEFAULT 0,
-    extras text,
-    created integer NOT NULL DEFAULT 0,
-    version integer NOT NULL DEFAULT 0,
-    source text,
-    record integer,
-    size integer,
-    content_hash blob,
-    content text,
-    bytes blob
-)
-
-CREATE INDEX documents_collections ON documents (uri, collections)
-
-CREATE TABLE store_format (version integer NOT NULL, is_writing integer NOT NULL)
-
-INSERT INTO store_format VALUES ({FORMAT_VERSION}, 0)
-
-CREATE TABLE store_writes (
-    version integer PRIMARY KEY AUTOINCREMENT,
-    writer text NOT NULL,
-    added integer NOT NULL,
-    changed integer NOT NULL,
-    time text NOT NULL DEFAULT CURRENT_TIMESTAMP
-)
-
-CREATE TABLE store_progress (run text NOT NULL, step text NOT NULL, state text NOT NULL, PRIMARY KEY (run, step))
-
-CREATE TABLE store_marks (
-    run text, uri text, source text, record integer, content_hash blob, PRIMARY KEY (run, uri)
-) WITHOUT ROWID
-
-CREATE TRIGGER documents_inserted AFTER INSERT {_BY_A_USER}
-    {_COUNT} ('', 1, 0);
-    {_RENEW}, created = last_insert_rowid() WHERE rowid = new.rowid;
-END
-
-CREATE TRIGGER documents_updated AFTER UPDATE OF uri, {", ".join(METADATA_COLUMNS)}, content, bytes {_BY_A_USER}
-    {_COUNT} ('', 0, 1);
-    {_RENEW} WHERE rowid = new.rowid;
-END
-
-CREATE TRIGGER documents_deleted AFTER DELETE {_BY_A_USER}
-    {_COUNT} ('', 0, 1);
-END
-"""
 _MARKS = ["CAST(? AS text)" if name == "content" else "?" for name in WRITTEN_COLUMNS]
 _UPDATE = f"UPDATE documents SET ({', '.join(WRITTEN_COLUMNS[1:])}) = ({', '.join(_MARKS[1:])}) WHERE uri = ?"
 
@@ -90,7 +34,7 @@ class SqliteTransaction(Transaction):
 
     def begin(self, writer: str) -> None:
         self._connection.execute("UPDATE store_format SET is_writing = 1")
-        self._connection.execute(f"{_COUNT} (?, 0, 0)", [writer])
+        self._connection.execute(f"{NOTE_WRITE} (?, 0, 0)", [writer])
         self.version = self._connection.execute("SELECT last_insert_rowid()")[0][0]
 
     def end(self) -> None:
@@ -122,7 +66,7 @@ class SqliteStore(DatabaseStore):
 
     def __init__(self, path: str, may_create: bool) -> None:
         if not (may_create or os.path.exists(path)):
-            raise StorageError(f"there is no store {path}", "Check the path, or make it with: recordreaders load")
+            raise NoStoreError(f"there is no store {path}", "Check the path, or make it with: recordreaders load")
         self._path = os.path.realpath(path)  # for processes with another working directory
         super().__init__(path, may_create)
 
@@ -186,7 +130,7 @@ class SqliteStore(DatabaseStore):
         connection.execute("PRAGMA page_size = 32768")  # several documents to a page
         connection.execute("PRAGMA journal_mode = WAL")  # readers and a writer do not wait for each other
         with connection.transaction():
-            for statement in [] if self._has_tables(connection) else _LAYOUT.split("\n\n"):
+            for statement in [] if self._has_tables(connection) else LAYOUT.split("\n\n"):
                 connection.execute(statement)
 
     def _stream(self, columns: str, selection: Selection) -> Iterator[Row]:

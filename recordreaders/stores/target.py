@@ -8,7 +8,7 @@ from recordreaders.stores.document import Document, Entry
 from recordreaders.stores.store import Selection, Store
 from recordreaders.stores.transaction import Transaction
 
-WRITER = "sync"
+_WRITER = "sync"
 Slots = Mapping[str, Any]  # by URI: where a document is, or is to go
 
 
@@ -18,7 +18,7 @@ class Written(NamedTuple):
 
 
 class Target:
-    """Picklable. Tasks call `find`, `fetch` and `write`, and the driver the rest. By itself, one that is empty."""
+    """Picklable. Tasks call `find`, `copy_new` and `write`, and the driver the rest. By itself, one that is empty."""
 
     def __init__(self, name: str, store: Store | None = None) -> None:
         self.name, self.store = name, store
@@ -30,8 +30,9 @@ class Target:
     def find(self, uris: Sequence[str], slots: Slots) -> dict[str, Entry]:
         return self.store.find(uris) if self.store else {}
 
-    def fetch(self, uris: Sequence[str], slots: Slots) -> list[Document]:
-        return self.store.fetch(uris) if self.store else []
+    def copy_new(self, source: Store, uris: Sequence[str]) -> bool:
+        """A quicker way than `write`, for all or none of them."""
+        return False
 
     def write(self, documents: Sequence[Document], slots: Slots, keeps_existing: bool) -> Written:
         """A task that is run again may repeat it."""
@@ -57,13 +58,16 @@ class Target:
 class DatabaseTarget(Target):
     store: DatabaseStore
 
+    def copy_new(self, source: Store, uris: Sequence[str]) -> bool:
+        return self.store.copy_new(_WRITER, source, uris)
+
     def write(self, documents: Sequence[Document], slots: Slots, keeps_existing: bool) -> Written:
         def work(transaction: Transaction) -> Written:
             locked = transaction.lock([document.uri for document in documents])
             wanted = [document for document in documents if not (keeps_existing and document.uri in locked)]
             return Written(transaction.put(wanted, locked))
 
-        return self.store.write(WRITER, work)
+        return self.store.write(_WRITER, work)
 
     def delete(self, uris: Sequence[str]) -> int:
-        return self.store.write(WRITER, lambda transaction: transaction.delete(uris))
+        return self.store.write(_WRITER, lambda transaction: transaction.delete(uris))

@@ -94,6 +94,11 @@ def test_a_refused_record_is_one_reject_with_all_its_rows(extract, database, sql
         extract('<r id="20"><a n="taken"/></r>', fields, normalize=True, rejects=tmp_path / "r", max_rejects=0, **mode)
 
 
+def test_a_record_without_its_key_is_one_reject(extract, database, sql, tmp_path):
+    assert extract('<r a="x"/><r/><r a="y"/>', {"a": "@a"}, key="a", rejects=tmp_path / "r.jsonl").rejected == 1
+    assert sql(database, "SELECT a FROM t ORDER BY a") == [("x",), ("y",)]
+
+
 def test_a_run_that_fails_leaves_no_file(write, tmp_path):
     with pytest.raises(DataError):
         recordreaders.extract(write("<all><r a='1'/><r>"), tmp_path / "x.db", record="r", fields={"a": "@a"})

@@ -3,10 +3,9 @@
 import os
 import re
 from functools import lru_cache
-from urllib.parse import quote
 
 from recordreaders.pipelines.loading.settings import LoadSettings
-from recordreaders.stores.document import Metadata
+from recordreaders.stores.document import Metadata, percent_encoded
 
 BATCH_COLLECTION = "com.marklogic.ps.RecordLoader.{}"  # with the milliseconds from 1970 to the load's start
 _BLANKS = " \t\r\n"
@@ -46,7 +45,7 @@ class Naming:
 
     def id_of_file(self, path: str) -> str:
         path = re.sub(r"\\+", "/", path) if self._settings.normalize_paths else path
-        return quote(os.fsencode(path), safe="/:@!$&'()*+,;=") if self._settings.escape_ids else path
+        return percent_encoded(path) if self._settings.escape_ids else path
 
 
 naming_for = lru_cache(maxsize=64)(Naming)

@@ -2,9 +2,8 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from urllib.parse import quote
 
-from recordreaders.stores.document import Metadata, Permission
+from recordreaders.stores.document import Metadata, Permission, percent_encoded
 
 
 @dataclass(frozen=True)
@@ -48,4 +47,4 @@ class Rewriting:
         return metadata
 
     def _encoded(self, text: str) -> str:
-        return quote(text, safe="/:@!$&'()*+,;=", errors="surrogateescape") if self.encode_uris else text
+        return percent_encoded(text) if self.encode_uris else text

@@ -3,12 +3,11 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal, NamedTuple, cast
+from typing import Literal, NamedTuple
 
 from recordreaders.errors import DataError, quoted
 from recordreaders.modules.module import Module
 from recordreaders.pipelines.syncing.rewriting import Rewriting
-from recordreaders.sinks.sql.addresses import is_postgres
 from recordreaders.stores.database import DatabaseStore
 from recordreaders.stores.document import Document, Entry
 from recordreaders.stores.files.store import FileStore, Place
@@ -48,7 +47,8 @@ class Copier:
 
     def __call__(self, batch: Batch) -> Iterator[Outcome]:
         outcome = Outcome()
-        if self._pipes(batch):
+        is_plain = self.mode == "copy" and self.rewriting == Rewriting() and not (self.transform or self.skip_formats)
+        if is_plain and self.target.copy_new(self.source, list(batch.uris)):
             outcome.counts[ADDED] = len(batch.uris)
         else:
             existing = self.existing(list(batch.uris.values()), batch.slots)
@@ -90,14 +90,6 @@ class Copier:
                 outcome.rejects.append((origin, DataError(reason, "Correct the document.", quoted(origin, 300))))
             else:
                 outcome.counts[verdict] += 1
-
-    def _pipes(self, batch: Batch) -> bool:
-        is_plain = self.mode == "copy" and self.rewriting == Rewriting() and not (self.transform or self.skip_formats)
-        if not (is_plain and is_postgres(self.source.name) and is_postgres(self.target.name)):
-            return False
-        from recordreaders.stores.postgres_pipe import pipe
-
-        return pipe(cast(Any, self.source), cast(Any, self.target.store), list(batch.uris))
 
     def _needed(self, batch: Batch, existing: Mapping[str, Entry], outcome: Outcome) -> list[str]:
         """The URIs whose content has to be read."""

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import tenacity
 
-from recordreaders.errors import StorageError, missing_extra
+from recordreaders.errors import DataError, StorageError, missing_extra
 from recordreaders.sinks.sql.addresses import is_postgres
 
 Result = TypeVar("Result")
@@ -57,11 +57,11 @@ class Connection:
 
     @contextmanager
     def savepoint(self) -> Iterator[None]:
-        """A refusal undoes the block, and leaves the transaction usable."""
+        """Bad data undoes the block, and leaves the transaction usable."""
         self.execute("SAVEPOINT attempt")
         try:
             yield
-        except RefusedError:
+        except (RefusedError, DataError):
             self.execute("ROLLBACK TO attempt")
             self.execute("RELEASE attempt")
             raise

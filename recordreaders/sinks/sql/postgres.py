@@ -8,7 +8,7 @@ from typing import Any
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
 
-from recordreaders.errors import JobError, StorageError
+from recordreaders.errors import JobError, StorageError, quoted
 from recordreaders.sinks.sql.addresses import without_password
 from recordreaders.sinks.sql.connection import Connection, PassingError, RefusedError, Row
 
@@ -67,7 +67,10 @@ class PostgresConnection(Connection):
         if state == "23505" and error.diag.constraint_name == self.contested:
             return PassingError(problem, "Run the command again.")
         if state.startswith(_REFUSALS):
-            return RefusedError(f"{self.name} refuses a row: {reason}", "Correct the data, or the table.", reason)
+            which = f" ({quoted(detail, 200)[1:-1]})" if (detail := error.diag.message_detail) else ""
+            return RefusedError(
+                f"{self.name} refuses a row: {reason}{which}", "Correct the data, or the table.", reason
+            )
         return StorageError(problem, error.diag.message_hint or "Check the database and the user's rights in it.")
 
 

@@ -57,15 +57,15 @@ class SqlSink(Sink):
             self._dialect.insert(target.qualified, target.columns, rows)
 
     def attempt(self, batches: Iterable[tuple[str, pa.RecordBatch]]) -> str | None:
-        """Writes the rows of some records, all or none. Returns why the database refuses them, if it does."""
+        """Writes the rows of some records, all or none. Returns why they cannot be written, if so."""
         counts = self.rows.copy()
         try:
             with self._dialect.connection.savepoint():
                 for table, batch in batches:
                     self.write(table, batch)
-        except RefusedError as error:
+        except (RefusedError, DataError) as error:
             self.rows, self._staged = counts, None
-            return f"the database refuses it: {error.reason}"
+            return error.reason if isinstance(error, DataError) else f"the database refuses it: {error.reason}"
         return None
 
     def staging(self, is_local: bool) -> None:

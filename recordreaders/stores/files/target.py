@@ -8,7 +8,7 @@ from typing import Any
 from recordreaders.errors import DataError, StorageError
 from recordreaders.sinks.publishing import locked
 from recordreaders.sinks.storage import unwritable
-from recordreaders.stores.document import Document, Entry
+from recordreaders.stores.document import Entry
 from recordreaders.stores.files.store import FileStore, entry_of
 from recordreaders.stores.store import in_batches, outline
 from recordreaders.stores.target import Slots, Target
@@ -31,15 +31,13 @@ class FileTarget(Target):
         places = self.store.locate(uris)
         return {uri: (places.get(uri), None) for uri in uris}
 
-    def fetch(self, uris: Sequence[str], slots: Slots) -> list[Document]:
-        return self.store.read({uri: slots[uri][0] for uri in uris if slots[uri][0]})
-
     def find(self, uris: Sequence[str], slots: Slots) -> dict[str, Entry]:
         """A damaged document has no hash, and so is replaced."""
         found: dict[str, Entry] = {}
         for batch in in_batches(outline(uri, slots[uri][0][0]) for uri in uris if slots[uri][0]):
             try:
-                found |= {one.uri: entry_of(one) for one in self.fetch([entry.uri for entry in batch], slots)}
+                documents = self.store.read({entry.uri: slots[entry.uri][0] for entry in batch})
+                found |= {one.uri: entry_of(one) for one in documents}
             except DataError:
                 for entry in batch:
                     found |= self.find([entry.uri], slots) if len(batch) > 1 else {entry.uri: entry}
