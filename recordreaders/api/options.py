@@ -87,7 +87,7 @@ def setting_for(
         raise JobError("there is nowhere to put bad records", "Give --rejects FILE with --max-rejects.")
     split_size = None if options.get("split_size") is None else parse_size(options["split_size"])
     found = inputs_for(inputs, job) if found is None else found
-    protect_inputs([one.name for one in found], (*outputs, options.get("rejects")))
+    protect_inputs(found, (*outputs, options.get("rejects")))
     policy = Policy(
         options.get("rejects"), options.get("max_rejects"), options.get("limit"), options.get("on_progress")
     )
@@ -120,7 +120,9 @@ def inputs_for(inputs: Inputs, job: Job) -> list[Input]:
     return found or find_inputs([], job)
 
 
-def protect_inputs(inputs: list[str], outputs: tuple[Path | None, ...]) -> None:
-    for output in filter(None, outputs):
-        if os.path.isfile(output) and any(os.path.isfile(name) and os.path.samefile(name, output) for name in inputs):
+def protect_inputs(inputs: Sequence[Input], outputs: tuple[Path | None, ...]) -> None:
+    for output in filter(os.path.isfile, filter(None, outputs)):
+        sizes = (None, os.path.getsize(output))  # which spares asking about each of a million files
+        names = (one.name for one in inputs if one.size in sizes)
+        if any(os.path.isfile(name) and os.path.samefile(name, output) for name in names):
             raise JobError(f"{os.fspath(output)} is an input, and would be overwritten", "Name another output.")

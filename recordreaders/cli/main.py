@@ -19,6 +19,7 @@ from recordreaders.errors import Error, JobError
 from recordreaders.sources.pipes import interrupted
 
 DONE, FAILED, WRONG_USAGE = 0, 1, 2
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000  # imports and listings make very many, and free none
 
 
 def make_parser() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParser]]:
@@ -37,6 +38,8 @@ def make_parser() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentP
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    if argv is None:
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     words = list(sys.argv[1:] if argv is None else argv)
     parser, by_name = make_parser()
     # A command's own parser lets options stand between its inputs.

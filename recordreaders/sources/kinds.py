@@ -40,23 +40,18 @@ class FileInput:
     working_folder: str  # of the process that has named it, and the job's DTD
     uses_pattern: bool = True  # for its members. One that the pattern has itself chosen does not.
     passed_over: Mapping[str, int] | None = None  # a folder's first file tells of those that are not read
+    name: str = field(init=False)
+    size: int = field(init=False)
+    text_size: int = field(init=False)
     can_be_reread = True
 
-    @property
-    def name(self) -> str:
-        return self.file.name
-
-    @property
-    def size(self) -> int:
-        return self.file.size
+    def __post_init__(self) -> None:
+        self.name, self.size = self.file.name, self.file.size
+        self.text_size = likely_text_size(self.name, self.size)
 
     @property
     def version(self) -> str | None:
         return None if self.file.version is None else str(self.file.version)
-
-    @property
-    def text_size(self) -> int:
-        return likely_text_size(self.file.name, self.file.size)
 
     def beside(self, job: Job) -> Beside:
         return _beside(self.file.folder, job.dtd, self.working_folder)

@@ -27,8 +27,9 @@ def run(arguments: argparse.Namespace, console: Console) -> None:
     from recordreaders.pipelines.summary import Summary
     from recordreaders.schema.tables import Layout
     from recordreaders.sinks.outputs import Output, open_sink
+    from recordreaders.stores.as_input import StoreInput
 
-    protect_inputs([arguments.store], (arguments.output,))
+    protect_inputs([StoreInput(arguments.store)], (arguments.output,))
     latest = Summary()
 
     def note(summary: Summary) -> None:
