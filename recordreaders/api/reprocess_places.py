@@ -96,7 +96,8 @@ def open_target(options: Options, columns: pa.Schema, engine: Engine) -> Iterato
         elif is_files(to):
             from recordreaders.api.sync import through_database
 
-            target = StoreTarget(open_database(stack.enter_context(through_database(to)), may_create=True))
+            database = stack.enter_context(through_database(to, resumes=False))
+            target = StoreTarget(open_database(database, may_create=True))
         elif is_database(to):
             target = StoreTarget(open_database(to, may_create=True))
         elif re.search(r"(?i)\.xml(\.\w+)?$", to):

@@ -117,20 +117,25 @@ def sync(*names: Path, properties: Mapping[str, str] | None = None, **options: U
 
 
 @contextmanager
-def through_database(target: str) -> Iterator[str]:
+def through_database(target: str, resumes: bool = True) -> Iterator[str]:
     """A SQLite store that stands in for a package or a folder.
 
-    A failed block leaves it for the next to go on with. It is named for what the target holds, so that it cannot undo
-    a change made to the target meanwhile.
+    A failed block that `resumes` leaves it for the next such block to go on with. It is named for the target's
+    state, so that it cannot undo a change made to the target meanwhile.
     """
     folder, name = os.path.split(os.path.realpath(target))
-    workspace = f"{folder}/.{name}.loading"
+    workspace = f"{folder}/.{name}.{'loading' if resumes else 'writing'}"
     _open_target(target, "dry_run", {}).close()  # one that cannot be a target is refused before the work
     with ExitStack() as stack:
         with unwritable(target):
             os.makedirs(workspace, exist_ok=True)
             stack.enter_context(locked(workspace, waits=True))
             os.makedirs(workspace, exist_ok=True)  # a run that was waited for has removed it
+            if not resumes:
+                stack.callback(shutil.rmtree, workspace, ignore_errors=True)
+                for left in os.listdir(workspace):  # by a killed run
+                    if ".db" in left:
+                        os.remove(f"{workspace}/{left}")
             state = state_of(target)
             path = f"{workspace}/{state or 'new'}.db"
             if state and not os.path.exists(path):

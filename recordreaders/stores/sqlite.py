@@ -120,6 +120,7 @@ class SqliteStore(DatabaseStore):
     def _connect(self, may_create: bool = False) -> Connection:
         connection = SqliteConnection(self._path, may_create)
         connection.name = self.name
+        connection.execute("PRAGMA temp_store = MEMORY")  # for a savepoint's journal, which one batch bounds
         connection.driver.create_function("sha256", 1, hash_of, deterministic=True)
         return connection
 

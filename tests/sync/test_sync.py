@@ -269,3 +269,13 @@ def test_a_database_stands_in_for_files(name):
         with through_database(name) as path:
             fill(path, [document])
     assert held(name) == plain(2)
+
+
+@pytest.mark.parametrize("resumes", [True, False])
+def test_what_a_failed_block_wrote_is_kept_only_for_one_that_resumes(resumes):
+    with pytest.raises(KeyError), through_database("t.zip", resumes) as path:
+        raise KeyError(fill(path, plain(1)))
+    with through_database("t.zip", resumes) as path:
+        fill(path, [])
+    assert held("t.zip") == plain(1) * resumes
+    assert not list(Path().glob(".t.zip*"))
