@@ -54,7 +54,7 @@ def test_an_installed_product_runs_elsewhere(way, checkout, tmp_path):
     shutil.rmtree(checkout)
     arguments = ["extract", "--job", "stackexchange-posts", ROOT / "examples/posts.xml", "--quiet"]
     done = run(sys.executable, target / "bin/recordreaders", *arguments, cwd=tmp_path, PYTHONPATH=str(target))
-    assert len(done.stdout.splitlines()) == 5 and done.stderr == ""
+    assert len(done.stdout.splitlines()) == 11 and done.stderr == ""
     ask = "from recordreaders.scan.native import core; print(core.__file__)"
     assert run(sys.executable, "-c", ask, cwd=tmp_path, PYTHONPATH=str(target)).stdout.startswith(
         f"{target}/recordreaders/scan/_"
@@ -63,4 +63,4 @@ def test_an_installed_product_runs_elsewhere(way, checkout, tmp_path):
 
 def test_a_checkout_that_is_not_compiled_says_so_and_works(checkout):
     done = run(sys.executable, "-m", "recordreaders", "extract", "examples/posts.xml", cwd=checkout)
-    assert len(done.stdout.splitlines()) == 5 and "python setup.py build_ext --inplace" in done.stderr
+    assert len(done.stdout.splitlines()) == 11 and "python setup.py build_ext --inplace" in done.stderr

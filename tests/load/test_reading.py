@@ -66,7 +66,7 @@ def test_a_query_keeps_uri_order_on_any_workers(store):
 def test_a_document_that_cannot_be_parsed_is_named(store, write, tmp_path, monkeypatch, content):
     monkeypatch.chdir(write("text", "secret").parent)
     put(store, [Document("bad", content)])
-    with pytest.raises(DataError, match=r"\(bad\)"):
+    with pytest.raises(DataError, match='document "bad"'):
         query(store, ".").read_all()
     with pytest.raises(DataError, match=r"\(bad\)"):
         recordreaders.read(store, record="r", fields={"all": "."}).read_all()
