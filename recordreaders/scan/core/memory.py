@@ -17,7 +17,7 @@ if cython.compiled:
 BLOCK: Final = 64
 SLACK: Final = 512  # blocks are read and written whole, so every buffer is this much longer than its content
 ALL_BITS: Final = cast(ulonglong, 0xFFFFFFFFFFFFFFFF)
-DE_BRUIJN: Final = cast(ulonglong, 0x03F79D71B4CB0A89)
+EACH_BYTE: Final = cast(ulonglong, 0x0101010101010101)
 
 
 def allocate(size: Index) -> Any:
@@ -179,17 +179,16 @@ def find_byte(data: p_uchar, byte: cython.int, start: Index, end: Index) -> Inde
         return end if found_at < 0 else found_at
 
 
-BIT_OF_HASH = bytes(sorted(range(64), key=lambda bit: (0x03F79D71B4CB0A89 << bit) & 0xFFFFFFFFFFFFFFFF))
-bit_of_hash = cython.declare("unsigned char *", bytes_of(BIT_OF_HASH))
-
-
 @cfunc
 @inline
 @nogil
 def lowest_bit(word: ulonglong) -> Index:
-    """The position of the lowest set bit, of which there is one."""
-    bit: Index = bit_of_hash[((word & (~word + 1)) * DE_BRUIJN & ALL_BITS) >> 58]
-    return bit
+    """The position of the lowest set bit: the count of those below it, spelled so that compilers use one instruction."""
+    below: ulonglong = (word - 1) & ~word
+    below -= below >> 1 & EACH_BYTE * 0x55
+    below = (below & EACH_BYTE * 0x33) + (below >> 2 & EACH_BYTE * 0x33)
+    below = below + (below >> 4) & EACH_BYTE * 0x0F
+    return cast(Index, (below * EACH_BYTE & ALL_BITS) >> 56)
 
 
 @cfunc

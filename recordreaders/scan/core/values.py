@@ -9,11 +9,10 @@ import cython
 from cython import Py_ssize_t as Index
 from cython import bint, cast, cfunc, inline, longlong, nogil, p_uchar, ulonglong
 
-from .memory import ALL_BITS, bits_of, load_word
+from .memory import ALL_BITS, EACH_BYTE, bits_of, load_word
 
 INT64_MAX: Final = cast(ulonglong, 0x7FFFFFFFFFFFFFFF)
 EXACT_DIGITS: Final = 15
-EACH_BYTE: Final = cast(ulonglong, 0x0101010101010101)
 MICROSECONDS: Final = 1_000_000
 SECONDS_IN_A_DAY: Final = 86_400
 FIRST_SECOND: Final = -cast(longlong, 62_135_596_800)  # of the year 1
