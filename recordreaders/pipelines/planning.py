@@ -10,7 +10,7 @@ from recordreaders.model.sizes import KB, MB
 from recordreaders.pipelines.engine import Engine
 from recordreaders.pipelines.rounds import Rounds
 from recordreaders.pipelines.scan import Scan
-from recordreaders.pipelines.splits import Group, Guess, Outcome, Progress, Split, Task, prove
+from recordreaders.pipelines.splits import Boundary, Group, Guess, Outcome, Progress, Split, Task, prove
 from recordreaders.scan.feeder import NEVER
 from recordreaders.sources.kinds import FileInput
 from recordreaders.sources.source import Input, Source, Text, read_range
@@ -73,6 +73,11 @@ class Plan:
     def _proven_offset(self, source: Source, table: int) -> int:
         position = self._progress[table].position
         return 0 if self._proving[table] is not source else position.offset if position else NEVER
+
+    def _known_begin(self, source: Source, start: int, table: int) -> Boundary | None:
+        """There is nothing to guess if the splits before are proven, as they always are with one worker."""
+        position = self._progress[table].position
+        return position if self._proving[table] is source and position and position.offset >= start else None
 
     def tasks(self) -> Generator[Task, None, None]:
         members: list[Input | Source] = []
@@ -158,7 +163,8 @@ class Plan:
             # Whoever has the last split reads to the end, however many comments follow the last record.
             end = start + size if shared or start + size < (source.size or 0) else NEVER
             for table in tables:
-                yield Split(source, start, end, table, self._guesses[table], shared=shared)
+                begin = self._known_begin(source, start, table)
+                yield Split(source, start, end, table, self._guesses[table], begin, shared=shared)
             proven = min(self._proven_offset(source, table) for table in tables)
             if NEVER in (proven, end):
                 return

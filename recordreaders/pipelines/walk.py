@@ -36,6 +36,7 @@ class Walk:
         self._names = record_names(harvester.job)
         # Wide rows have more to do for each batch, and so get larger ones.
         self.piece_size = min(max(feeder.program.column_count * 64 * KB, _SMALLEST_PIECE), _LARGEST_PIECE)
+        self._batch_size = self.piece_size * 9 // 8  # so that a split's last few records are no batch of their own
         self._outcome = Outcome(table)
         self._doomed: deque[tuple[int, DataError]] = deque()
         self._is_full = self._is_first_batch = self.has_failed = False
@@ -65,7 +66,9 @@ class Walk:
         self._doomed, self._is_first_batch, self._is_guess = deque(begin.doomed), True, is_guess
         self._anchor_stop, unfinished = NEVER if is_probe else stop, 0
         while (at := self._outcome.end) and not self.has_failed:
-            size = max(min(self.piece_size, max(stop - at.offset, 0) + _MARGIN), 2 * unfinished)
+            # The further past the stop, the less hope that a record is near.
+            distance = abs(stop - at.offset) + _MARGIN
+            size = max(distance if distance <= self._batch_size else self.piece_size, 2 * unfinished)
             size = min(size, self._feeder.program.limits.record_size + 64 * KB, (source.size or NEVER) - at.offset)
             yield from self._make_room(size, at)
             if self.has_failed:
@@ -113,7 +116,7 @@ class Walk:
         while True:
             while self._doomed and self._doomed[0][0] + shift < position:
                 self._doomed.popleft()
-            pause = min(record_stop, at.offset + self.piece_size, self._doomed[0][0] if self._doomed else NEVER)
+            pause = min(record_stop, at.offset + self._batch_size, self._doomed[0][0] if self._doomed else NEVER)
             status = feeder.feed(
                 piece, position, is_last, (pause + shift, self._anchor_stop + shift, self._anchor_depth)
             )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from array import array
 from dataclasses import dataclass
 from typing import Final
 
@@ -9,7 +10,7 @@ import cython
 from cython import Py_ssize_t as Index
 from cython import bint, cast, cfunc, inline, longlong, nogil, p_uchar, ulonglong
 
-from .memory import ALL_BITS, EACH_BYTE, bits_of, load_word
+from .memory import ALL_BITS, EACH_BYTE, bits_of, load_word, numbers_of
 
 INT64_MAX: Final = cast(ulonglong, 0x7FFFFFFFFFFFFFFF)
 EXACT_DIGITS: Final = 15
@@ -17,6 +18,9 @@ MICROSECONDS: Final = 1_000_000
 SECONDS_IN_A_DAY: Final = 86_400
 FIRST_SECOND: Final = -cast(longlong, 62_135_596_800)  # of the year 1
 LAST_SECOND: Final = cast(longlong, 253_402_300_799)  # of the year 9999
+
+POWERS_OF_TEN = array("q", [int("1" + "0" * zeros) for zeros in range(EXACT_DIGITS)])
+powers_of_ten = cython.declare("long long *", cast("long long *", numbers_of(POWERS_OF_TEN, "q")))
 
 # What a parser found.
 NO_VALUE: Final = 0
@@ -82,6 +86,21 @@ def few_digits(data: p_uchar, at: Index, count: Index) -> longlong:
 @cfunc
 @inline
 @nogil
+def read_digits(data: p_uchar, at: Index, end: Index) -> ulonglong:
+    """The number that up to nineteen digits spell, or ALL_BITS."""
+    number: ulonglong = 0
+    count: Index = ((end - at - 1) & 7) + 1
+    while at < end:
+        digits = few_digits(data, at, count)
+        if digits < 0:
+            return ALL_BITS
+        number, at, count = number * 100_000_000 + digits, at + count, 8
+    return number
+
+
+@cfunc
+@inline
+@nogil
 def parse_integer(data: p_uchar, start: Index, end: Index) -> Parsed:
     negative: bint = data[start] == ord("-")
     at = skip_sign(data, start, end)
@@ -89,13 +108,7 @@ def parse_integer(data: p_uchar, start: Index, end: Index) -> Parsed:
         at += 1
     if at == end or end - at > 19:
         return Parsed(NO_VALUE, 0)
-    size: ulonglong = 0
-    count: Index = (end - at - 1) % 8 + 1
-    while at < end:
-        digits = few_digits(data, at, count)
-        if digits < 0:
-            return Parsed(NO_VALUE, 0)
-        size, at, count = size * 100_000_000 + digits, at + count, 8
+    size = read_digits(data, at, end)
     if size > INT64_MAX + negative:
         return Parsed(NO_VALUE, 0)
     return Parsed(A_NUMBER, -cast(longlong, size - 1) - 1 if negative else cast(longlong, size))
@@ -163,16 +176,16 @@ def short_float(data: p_uchar, start: Index, end: Index) -> Parsed:
     if end - at > EXACT_DIGITS or at == end or not is_digit(data[end - 1]):
         return Parsed(NO_VALUE, 0)
     digits: longlong = 0
-    divisor: longlong = 0  # from the point on
-    while at < end:
-        if is_digit(data[at]):
-            digits, divisor = digits * 10 + (data[at] - ord("0")), divisor * 10
-        elif data[at] == ord(".") and not divisor:
-            divisor = 1
-        else:
-            return Parsed(NO_VALUE, 0)
-        at += 1
-    size: cython.double = cast(cython.double, digits) / cast(cython.double, max(divisor, 1))
+    while at < end and is_digit(data[at]):
+        digits, at = digits * 10 + (data[at] - ord("0")), at + 1
+    if at < end and data[at] != ord("."):
+        return Parsed(NO_VALUE, 0)
+    scale = max(end - at - 1, 0)
+    fraction = read_digits(data, end - scale, end)
+    if fraction == ALL_BITS:
+        return Parsed(NO_VALUE, 0)
+    digits = digits * powers_of_ten[scale] + cast(longlong, fraction)
+    size: cython.double = cast(cython.double, digits) / cast(cython.double, powers_of_ten[scale])
     return Parsed(A_NUMBER, bits_of(-size if data[start] == ord("-") else size))
 
 
