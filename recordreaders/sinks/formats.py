@@ -97,7 +97,7 @@ class Encoder(Protocol):
 
     def encode(self, rows: pa.Table) -> Any: ...
 
-    def body(self, encoded: Any) -> bytes | list[bytes]: ...
+    def body(self, encoded: Any) -> bytes | memoryview: ...
 
     def tail(self) -> bytes: ...
 
@@ -141,9 +141,8 @@ class RowWriter:
         else:
             self._append(self._encoder.body(self._encoder.encode(rows)))
 
-    def _append(self, data: bytes | list[bytes]) -> None:
+    def _append(self, data: bytes | memoryview) -> None:
         if not self._has_head:
             self._has_head = True
             self._stream.write(self._encoder.head())
-        for chunk in data if isinstance(data, list) else [data]:
-            self._stream.write(chunk)
+        self._stream.write(data)

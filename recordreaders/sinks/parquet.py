@@ -4,8 +4,7 @@ pyarrow encodes a file's row groups one after another, which takes longer than s
 a file of its own, in memory, and their pages are joined under one footer.
 """
 
-import io
-from typing import Any
+from functools import partial
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -23,20 +22,6 @@ _GROUP_COLUMNS, _GROUP_OFFSET, _GROUP_ORDINAL = 1, 5, 7
 _CHUNK_METADATA, _CHUNK_OFFSETS, _METADATA_OFFSETS = 3, (2, 4, 6), (9, 10, 11, 14)
 
 
-class _Writes(io.RawIOBase):
-    """Keeps each write as it is. One growing buffer would be copied, and its pages cleared, again and again."""
-
-    def __init__(self) -> None:
-        self.chunks: list[bytes] = []
-
-    def writable(self) -> bool:
-        return True
-
-    def write(self, data: Any) -> int:
-        self.chunks.append(bytes(data))
-        return len(self.chunks[-1])
-
-
 class ParquetEncoder:
     group_bytes = 32 * MB
     group_rows = 1 << 20
@@ -49,32 +34,36 @@ class ParquetEncoder:
     def head(self) -> bytes:
         return _MAGIC
 
-    def encode(self, rows: pa.Table) -> list[bytes]:
-        encoded = _Writes()
+    def encode(self, rows: pa.Table) -> pa.Buffer:
+        size = rows.nbytes
         # A dictionary halves the speed, and pays only where values repeat.
-        repeating = [name for name in rows.column_names if _repeats(rows[name])] if rows.nbytes > MB else []
-        pq.write_table(
+        repeating = [name for name in rows.column_names if _repeats(rows[name])] if size > MB else []
+        write = partial(
+            pq.write_table,
             rows,
-            encoded,
             row_group_size=max(rows.num_rows, 1),
             compression=self._compression,
             use_dictionary=repeating or False,
         )
-        return encoded.chunks
+        # Room that is never touched costs nothing, while a buffer that grows is copied again and again.
+        room = pa.allocate_buffer(2 * size + MB)
+        try:
+            write(fixed := pa.FixedSizeBufferWriter(room))
+            return room[: fixed.tell()]
+        except OSError:  # the footer, or the levels of many nested columns, can outweigh the rows
+            write(growing := pa.BufferOutputStream())
+            return growing.getvalue()
 
-    def body(self, encoded: list[bytes]) -> list[bytes]:
-        magic, *pages = encoded
-        tail = b""
-        while len(tail) < 8 or len(tail) < 8 + int.from_bytes(tail[-8:-4], "little"):
-            tail = pages.pop() + tail
-        assert magic == _MAGIC and len(tail) == 8 + int.from_bytes(tail[-8:-4], "little")
-        self._tails.append((tail, self._written))
-        self._written += sum(map(len, pages))
+    def body(self, encoded: pa.Buffer) -> memoryview:
+        whole = memoryview(encoded)
+        pages = whole[len(_MAGIC) : -8 - int.from_bytes(whole[-8:-4], "little")]
+        self._tails.append((bytes(whole[len(_MAGIC) + len(pages) :]), self._written))
+        self._written += len(pages)
         return pages
 
     def tail(self) -> bytes:
         if not self._tails:
-            return b"".join(self.encode(pa.Table.from_batches([], self._schema))[1:])
+            return bytes(self.encode(pa.Table.from_batches([], self._schema))[len(_MAGIC) :])
         if len(self._tails) == 1:
             return self._tails[0][0]
         groups, rows = [], 0

@@ -108,3 +108,10 @@ def test_inferred_rows_conform_to_the_stored_schema_where_they_fit(write, tmp_pa
     assert pq.read_table(out).to_pylist()[2] == {"n": 3, "c": "8", "f": 2.0, "a": ["z"]}
     with pytest.raises(recordreaders.JobError, match="column new: stored absent"):
         recordreaders.extract(write('<d><r n="4" new="x"/></d>'), out, record="r", append=True)
+
+
+def test_a_footer_may_be_far_larger_than_the_rows(write, tmp_path):
+    fields = {f"{'long_name_' * 20}{number}": "@n" for number in range(3000)}
+    recordreaders.extract(write(dump(1)), tmp_path / "o.parquet", record="r", fields=fields)
+    assert (tmp_path / "o.parquet").stat().st_size > 2_000_000
+    assert pq.read_table(tmp_path / "o.parquet").to_pylist() == [dict.fromkeys(fields, "0")]
