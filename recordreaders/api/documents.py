@@ -3,11 +3,13 @@
 import os
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing
+from functools import partial
 from typing import TYPE_CHECKING, Any, Unpack
 
 from recordreaders.errors import JobError, StorageError, quoted, suggest
 from recordreaders.pipelines.choosing import Choice, ChoiceOptions, take_choice
 from recordreaders.pipelines.summary import Summary
+from recordreaders.sinks.sql.addresses import without_password
 from recordreaders.stores.document import Document
 from recordreaders.stores.opening import open_store
 
@@ -51,14 +53,21 @@ def query(
     """A row of `uri` and `value` for each result in each XML document. With `xml`, an element is its markup."""
     from recordreaders.api.reader import Reader
     from recordreaders.engines.choice import open_engine
+    from recordreaders.engines.processes import in_processes
     from recordreaders.pipelines.query import SCHEMA, Query, query_rows
 
     asked, choice = Query(xpath, dict(choosing.get("namespaces") or {}), xml), _choice(choosing)
     asked.compiled()
 
     def batches() -> Any:
-        with open_store(store) as opened, open_engine(engine, workers) as running:
-            rows: Any = query_rows(opened, choice, asked, running, Summary(stage="querying"), on_progress)
+        # On small documents, lxml's threads would spend their time handing the GIL to each other.
+        processes = workers if engine in (None, "local") else 1
+        with (
+            in_processes(partial(asked.answer, without_password(os.fspath(store))), processes) as answer,
+            open_store(store) as opened,
+            open_engine(engine, workers) as running,
+        ):
+            rows: Any = query_rows(opened, choice, answer, running, Summary(stage="querying"), on_progress)
             with closing(rows):
                 yield SCHEMA
                 yield from (batch for batch in rows if batch.num_rows)

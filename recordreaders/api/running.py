@@ -14,7 +14,7 @@ from typing import Any
 from recordreaders.api.options import JobOptions, Path, job_from, setting_for
 from recordreaders.api.output_options import take_output
 from recordreaders.api.streaming import StreamingJob, functions_of
-from recordreaders.engines.local import usable_cores
+from recordreaders.engines.processes import in_processes
 from recordreaders.errors import JobError, missing_extra, quoted, suggest
 from recordreaders.model.job import Job
 from recordreaders.pipelines.completion import completed
@@ -58,7 +58,7 @@ def run_job(
     with ExitStack() as stack:
         map_rows: MapRows = Mapper(functions, options.get("rejects") is not None)
         if is_local and not runner and (functions.map or functions.map_batch):
-            map_rows = stack.enter_context(_in_processes(map_rows, options.get("workers")))
+            map_rows = stack.enter_context(in_processes(map_rows, options.get("workers")))
         if runner and inputs in ("-", ["-"]):
             inputs = stack.enter_context(_saved_stdin())
         reading = stack.enter_context(reading_for(job, inputs, map_rows, input_format, options, wanted.target))
@@ -107,18 +107,6 @@ def _check_engine(runner: str | None, is_local: bool, output_dir: str | None, wa
         raise missing_extra("A job with a reducer or a runner", "mrjob")
     if output_dir and (wanted.target or not runner):
         raise JobError("--output-dir is where one of mrjob's runners leaves the rows", "Give it with -r, and no -o.")
-
-
-@contextmanager
-def _in_processes(mapper: MapRows, workers: int | None) -> Iterator[MapRows]:
-    """Threads scan, whatever the input, and each has a process call the job's Python."""
-    if (workers or usable_cores()) == 1:
-        yield mapper
-        return
-    from recordreaders.engines.processes import ProcessEngine
-
-    with closing(ProcessEngine(workers)) as processes:
-        yield processes.remote(mapper)
 
 
 @contextmanager

@@ -9,10 +9,11 @@ import threading
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
+from contextlib import closing, contextmanager
 from functools import lru_cache, partial
 from typing import Any
 
-from recordreaders.engines.local import LocalEngine
+from recordreaders.engines.local import LocalEngine, usable_cores
 from recordreaders.errors import Error, JobError
 from recordreaders.pipelines.engine import Result, Work
 
@@ -65,6 +66,16 @@ class ProcessEngine(LocalEngine):
             process.kill()
         self._pool.shutdown(cancel_futures=True)
         super().close()
+
+
+@contextmanager
+def in_processes(function: Callable[[Work], Result], workers: int | None) -> Iterator[Callable[[Work], Result]]:
+    """For the threads of a local engine, which read the input: each has a process call the function."""
+    if (workers or usable_cores()) == 1:
+        yield function
+        return
+    with closing(ProcessEngine(workers)) as processes:
+        yield processes.remote(function)
 
 
 def _serve_parent() -> None:

@@ -184,11 +184,11 @@ def _passing(store: Store, condition: Condition, entries: list[Entry]) -> Iterat
             if holds(document):
                 yield by_uri[document.uri]
         except ModuleError as error:
-            raise unreadable(store, document, error) from None
+            raise unreadable(store.name, document.uri, error) from None
 
 
-def unreadable(store: Store, document: Document, error: ModuleError) -> DataError:
-    return DataError(error.reason, "Correct or delete it.", f"{store.name}, document {quoted(document.uri, 500)}")
+def unreadable(store: str, uri: str, error: ModuleError) -> DataError:
+    return DataError(error.reason, "Correct or delete it.", f"{store}, document {quoted(uri, 500)}")
 
 
 def _checked(uri: Any) -> str:

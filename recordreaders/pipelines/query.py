@@ -19,6 +19,7 @@ from recordreaders.stores.document import Entry
 from recordreaders.stores.store import Store, in_batches
 
 SCHEMA = pa.schema([("uri", pa.string()), ("value", pa.string())])
+Answer = Callable[[list[tuple[str, bytes]]], pa.RecordBatch]  # from URIs and contents
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,18 @@ class Query:
     def compiled(self) -> Callable[[etree._Element], Any]:
         return trees.compiled_xpath(self.expression, self.namespaces)
 
-    def spelled(self, value: Any) -> str:
+    def answer(self, store: str, documents: list[tuple[str, bytes]]) -> pa.RecordBatch:
+        evaluate, uris, values = self.compiled(), list[str](), list[str]()
+        for uri, content in documents:
+            try:
+                found = evaluate(trees.parse(content))
+            except ModuleError as error:
+                raise unreadable(store, uri, error) from None
+            values += map(self._spelled, found if isinstance(found, list) else [found])
+            uris += [uri] * (len(values) - len(uris))
+        return pa.RecordBatch.from_arrays([arrays.strings(uris), arrays.strings(values)], schema=SCHEMA)
+
+    def _spelled(self, value: Any) -> str:
         if isinstance(value, (str, tuple)):  # a tuple is a namespace node
             return value if isinstance(value, str) else str(value[1])
         if isinstance(value, bool):
@@ -50,25 +62,17 @@ class Query:
 @dataclass(frozen=True)
 class _Task:
     store: Store
-    query: Query
+    answer: Answer
 
     def __call__(self, entries: list[Entry]) -> Iterator[pa.RecordBatch]:
-        """lxml parses and evaluates without the GIL, given a parser and an evaluator for each thread."""
-        evaluate, uris, values = self.query.compiled(), list[str](), list[str]()
-        for document in self.store.fetch([entry.uri for entry in entries if entry.metadata.format == "xml"]):
-            try:
-                found = evaluate(trees.root_of(document))
-            except ModuleError as error:
-                raise unreadable(self.store, document, error) from None
-            values += map(self.query.spelled, found if isinstance(found, list) else [found])
-            uris += [document.uri] * (len(values) - len(uris))
-        yield pa.RecordBatch.from_arrays([arrays.strings(uris), arrays.strings(values)], schema=SCHEMA)
+        documents = self.store.fetch([entry.uri for entry in entries if entry.metadata.format == "xml"])
+        yield self.answer([(document.uri, document.content) for document in documents])
 
 
 def query_rows(
     store: Store,
     choice: Choice,
-    query: Query,
+    answer: Answer,
     engine: Engine,
     summary: Summary,
     on_progress: Callable[[Summary], None] | None = None,
@@ -77,7 +81,7 @@ def query_rows(
     started = time.perf_counter()
     with store.snapshot(not engine.shares_memory) as snapshot:
         try:
-            with closing(engine.map(_Task(snapshot, query), in_batches(choice.entries(snapshot)))) as results:
+            with closing(engine.map(_Task(snapshot, answer), in_batches(choice.entries(snapshot)))) as results:
                 for entries, batches in results:
                     for batch in batches:
                         summary.written += len(set(batch["uri"].to_pylist()))

@@ -183,7 +183,7 @@ def find_byte(data: p_uchar, byte: cython.int, start: Index, end: Index) -> Inde
 @inline
 @nogil
 def lowest_bit(word: ulonglong) -> Index:
-    """The position of the lowest set bit: the count of those below it, spelled so that compilers use one instruction."""
+    """The position of the lowest set bit: a count of those below it, in the form that compiles to one instruction."""
     below: ulonglong = (word - 1) & ~word
     below -= below >> 1 & EACH_BYTE * 0x55
     below = (below & EACH_BYTE * 0x33) + (below >> 2 & EACH_BYTE * 0x33)
