@@ -19,7 +19,7 @@ parser.add_argument("races", nargs="+", choices=RACES, metavar="RACE")
 parser.add_argument("--megabytes", type=int, help="the size of each input; each race has its own default")
 parser.add_argument("--runs", type=int, default=3, help="the median counts")
 parser.add_argument("--seed", type=int, default=1)
-parser.add_argument("--only", default="", metavar="REGEX", help="which features of the wide races")
+parser.add_argument("--only", default="", metavar="REGEX", help="which generated shapes, or features of the wide races")
 parser.add_argument("--data", help="a folder of public dumps, for the races on real records")
 options = parser.parse_args()
 for name in options.races:

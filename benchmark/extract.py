@@ -3,6 +3,7 @@
 import argparse
 import json
 import os
+import re
 import sys
 import tempfile
 import time
@@ -80,7 +81,8 @@ def race_on_one_core(name: str, work: dict[str, Any], dump: Path, runs: int) -> 
 
 def dumps(options: argparse.Namespace) -> Iterator[tuple[str, dict[str, Any], Path]]:
     for shape, work in WORKLOADS.items():
-        yield shape, work, synthetic(shape, options.megabytes or 1000, options.seed)
+        if re.search(options.only, shape):
+            yield shape, work, synthetic(shape, options.megabytes or 1000, options.seed)
 
 
 @race
@@ -154,25 +156,25 @@ def read_slowly(job: str, dump: str) -> None:
         time.sleep(0.5 if number % 200 == 0 else 0.002)
 
 
-def repeated(dump: Path, times: int, path: Path) -> Path:
-    """Whole documents may follow one another."""
-    with path.open("wb") as out:
-        harness.run(["cat", *[dump] * times], stdout=out)
-    return path
+def linked(dump: Path, times: int, folder: Path) -> Path:
+    """A folder with the dump under many names, which needs no room."""
+    folder.mkdir()
+    for number in range(times):
+        os.link(dump, folder / f"{number}.xml")
+    return folder
 
 
 @race
 def memory(options: argparse.Namespace) -> None:
     """Peak resident memory with two workers, on an input and on ten times as much."""
-    for shape, work, small in dumps(options):
-        with harness.scratch() as folder:
-            job = write_job(work, folder / "job.toml")
-            for dump in (small, repeated(small, 10, folder / "large.xml")):
-                extract = [*COMMAND, "extract", "--job", job, dump, "--workers", 2, "--quiet", "--overwrite"]
-                peaks = {
-                    "file": harness.usage([*extract, "-o", folder / "out.parquet"]),
-                    "folder": harness.usage([*extract, "-o", f"{folder}/out/"]),
-                    "slow reader": harness.usage(calling(read_slowly, job, dump)),
-                }
+    for shape, work, dump in dumps(options):
+        for times in (1, 10):
+            with harness.scratch() as folder:
+                job, inputs = write_job(work, folder / "job.toml"), linked(dump, times, folder / "inputs")
+                peaks = {"slow reader": harness.usage(calling(read_slowly, job, inputs))}
+                for name, output in (("file", "out.parquet"), ("folder", "out/")):
+                    extract = ["extract", "--job", job, inputs, "--workers", 2, "-o", f"{folder}/{output}"]
+                    peaks[name] = harness.usage([*COMMAND, *extract])
+                    harness.remove(folder / output)
                 listed = ", ".join(f"{name} {peak.megabytes:.0f} MB" for name, peak in peaks.items())
-                print(f"  {shape:8} {harness.megabytes_of(dump):7,.0f} MB of XML: {listed}", flush=True)
+                print(f"  {shape:8} {times * harness.megabytes_of(dump):7,.0f} MB of XML: {listed}", flush=True)
