@@ -21,6 +21,13 @@ class Workspace:
         self.kept: dict[str, Document | None] = {}
         self.pending: dict[str, Document | None] = {}
 
+    @classmethod
+    def fetched(cls, store: Store, uris: list[str]) -> "Workspace":
+        """With those that have no document noted too, so that none is asked for again."""
+        workspace = cls(store, store.fetch(uris))
+        workspace.read = dict.fromkeys(uris) | workspace.read
+        return workspace
+
     def get(self, uri: str) -> Document | None:
         for layer in (self.pending, self.kept, self.read):
             if uri in layer:

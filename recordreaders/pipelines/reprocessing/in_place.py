@@ -75,7 +75,7 @@ class _Task:
         """The step's new state."""
         step, state = planned
         uris, refused = _unpacked(state, list[str | None]), dict[str, str]()
-        workspace = Workspace(self.store, self.store.fetch([uri for uri in uris if uri is not None]))
+        workspace = Workspace.fetched(self.store, [uri for uri in uris if uri is not None])
         result: Result | None = self.application(uris, workspace)
 
         def commit(transaction: Transaction) -> str:
