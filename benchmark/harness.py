@@ -3,6 +3,7 @@
 import argparse
 import json
 import os
+import resource
 import shutil
 import statistics
 import subprocess
@@ -89,15 +90,14 @@ class Usage(NamedTuple):
 
 
 def usage(command: Sequence[object], **options: Any) -> Usage:
-    start, environment = time.perf_counter(), {**os.environ, "PYTHONPATH": str(Path(__file__).parent.parent)}
-    with tempfile.TemporaryFile("w+") as messages:
-        words = list(map(str, command))
-        process = subprocess.Popen(words, stdout=subprocess.DEVNULL, stderr=messages, env=environment, **options)
-        _, process.returncode, used = os.wait4(process.pid, 0)
-        if process.returncode:
-            messages.seek(0)
-            sys.exit(f"{messages.read()[-2000:]}\nfailed: {command}")
-    return Usage(time.perf_counter() - start, used.ru_utime + used.ru_stime, used.ru_maxrss / 1000)
+    """By way of a small process, because a child's peak memory starts at its parent's."""
+    environment = {**os.environ, "PYTHONPATH": str(Path(__file__).parent.parent)}
+    return Usage(*json.loads(run(calling(measure, *command), env=environment, **options)))
+
+
+def measure(*command: object) -> list[float]:
+    seconds, used = timed(command, stdout=subprocess.DEVNULL), resource.getrusage(resource.RUSAGE_CHILDREN)
+    return [seconds, used.ru_utime + used.ru_stime, used.ru_maxrss / 1000]
 
 
 def calling(function: Callable[..., Any], *arguments: Any) -> list[str]:

@@ -3,16 +3,14 @@
 import argparse
 import hashlib
 import json
-import os
 import sqlite3
-import subprocess
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from benchmark.harness import COMMAND, compare, race, remove, run, scratch, self_timed, synthetic, timed
+from benchmark.harness import COMMAND, compare, race, remove, run, scratch, self_timed, synthetic, timed, usage
 from benchmark.postgres_server import Server
 
 _COLUMNS = "uri, collections, version, created, source, record, size, content_hash, content"
@@ -99,16 +97,14 @@ class _Ours:
     def __call__(self) -> float:
         store = self._new_store()
         arguments = ["load", "medline.properties", str(self._dump), "--to", store, "--collection", "medline", "--quiet"]
-        start = time.perf_counter()
-        _, status, usage = os.wait4(subprocess.Popen([*COMMAND, *arguments]).pid, 0)
-        seconds = time.perf_counter() - start
-        if status or int(run([*COMMAND, "list", store, "--count"])) != self.records:
+        used = usage([*COMMAND, *arguments])
+        if int(run([*COMMAND, "list", store, "--count"])) != self.records:
             raise SystemExit("the load has not stored every record")
-        self.most_memory = max(self.most_memory, usage.ru_maxrss)
-        return seconds
+        self.most_memory = max(self.most_memory, used.megabytes)
+        return used.seconds
 
     def show_memory(self) -> None:
-        print(f"  our peak memory  {self.most_memory / 1024:.0f} MB", flush=True)
+        print(f"  our peak memory  {self.most_memory:.0f} MB", flush=True)
 
 
 def _fresh_databases(server: Server) -> Callable[[], str]:
