@@ -93,10 +93,6 @@ class Choice:
     _selected: UriSet | None = None
 
     @property
-    def is_everything(self) -> bool:
-        return self.selection == EVERYTHING and not (self.condition or self.names_uris)
-
-    @property
     def names_uris(self) -> bool:
         return bool(self.listed or self.selector)
 

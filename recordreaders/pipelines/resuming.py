@@ -87,7 +87,9 @@ class ResumingEngine:
         if isinstance(task, Group):
             what: object = [(member.name, getattr(member, "member", None)) for member in task.members]
         else:
-            what = (task.source.name, task.source.member, task.start, task.end, task.guess, task.begin)
+            # Whether a split is planned with its beginning depends on the workers. Only one that is run again needs it.
+            begin = None if task.first_record is None else task.begin
+            what = (task.source.name, task.source.member, task.start, task.end, task.guess, begin)
         name = hashlib.sha256(ascii((what, task.table, task.first_record)).encode()).hexdigest()[:32]
         self._issued[name] += 1  # an input may be named twice
         name = f"{name}-{self._issued[name]}"
