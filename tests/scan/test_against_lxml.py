@@ -105,7 +105,7 @@ def test_mutated_documents_are_refused_where_lxml_refuses_them(group, scanner, c
         for size in (len(document), author.rng.randint(10, 200)):
             cut_small(author.rng)
             try:
-                rows = recordreaders.read(write(document), record="/*/*", fields={"v": "."}, split_size=size, workers=1)
+                rows = recordreaders.read(write(document), record="/*/*", fields={"v": "."}, split_size=size, workers=2)
                 results.append(rows.read_all()["v"].to_pylist())
             except recordreaders.DataError as error:
                 results.append(str(error))
