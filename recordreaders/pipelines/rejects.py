@@ -3,10 +3,12 @@
 import base64
 import json
 import os
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from recordreaders.pipelines.splits import Reject
 from recordreaders.sinks.storage import unwritable
+
+if TYPE_CHECKING:
+    from recordreaders.pipelines.splits import Reject
 
 
 class RejectsFile:
@@ -27,7 +29,7 @@ class RejectsFile:
             self._file.close()
 
 
-def entry_for(reject: Reject, table: str) -> dict[str, Any]:
+def entry_for(reject: "Reject", table: str) -> dict[str, Any]:
     error, raw = reject.error, reject.raw.decode(errors="replace")
     entry = {"source": error.source, "offset": error.offset, "line": error.line, "length": reject.length}
     entry |= {"reason": error.reason, "raw": raw}

@@ -21,8 +21,12 @@ from recordreaders.stores.store import Selection, Store
 from recordreaders.stores.transaction import Transaction
 
 _PAGE = 2000
-_MARKS = ["CAST(? AS text)" if name == "content" else "?" for name in WRITTEN_COLUMNS]
-_UPDATE = f"UPDATE documents SET ({', '.join(WRITTEN_COLUMNS[1:])}) = ({', '.join(_MARKS[1:])}) WHERE uri = ?"
+_KEPT = attrgetter("uri", "metadata", "source", "record", "content_hash")
+_INCOMING = ", ".join(f"CAST(c{n} AS text)" if name == "content" else f"c{n}" for n, name in enumerate(WRITTEN_COLUMNS))
+_INSERT = f"""INSERT INTO documents ({", ".join(WRITTEN_COLUMNS)}, created)
+    SELECT {_INCOMING}, c{WRITTEN_COLUMNS.index("version")} FROM incoming"""
+_ASSIGNMENTS = ", ".join(f"{name} = excluded.{name}" for name in WRITTEN_COLUMNS[1:])
+_UPDATE = f"{_INSERT} WHERE TRUE ON CONFLICT (uri) DO UPDATE SET {_ASSIGNMENTS}"  # UPDATE FROM needs SQLite 3.33
 
 
 class SqliteTransaction(Transaction):
@@ -46,19 +50,28 @@ class SqliteTransaction(Transaction):
             self._connection.execute("DELETE FROM store_writes WHERE version = ?", [self.version])
 
     def _insert(self, documents: Sequence[Document]) -> None:
-        into, marks = f"documents ({', '.join(WRITTEN_COLUMNS)}, created)", [*_MARKS, "?"]
         in_order = sorted(documents, key=attrgetter("uri"))  # so that each page of an index is written once
-        self._connection.insert_many(into, marks, ((one.uri, *self._values(one), self.version) for one in in_order))
+        self._connection.execute_over(_INSERT, self._columns(in_order))
 
     def _update(self, documents: Sequence[Document]) -> None:
-        self._connection.execute_many(_UPDATE, ((*self._values(one), one.uri) for one in documents))
+        self._connection.execute_over(_UPDATE, self._columns(documents))
 
     def _insert_marks(self, rows: list[Row]) -> None:
-        self._connection.insert_many("store_marks", "?????", sorted(rows, key=itemgetter(1)))
+        columns = list(zip(*sorted(rows, key=itemgetter(1)), strict=True))
+        self._connection.execute_over("INSERT INTO store_marks SELECT * FROM incoming", columns)
 
-    def _values(self, one: Document) -> Row:
-        stamps = self.version, one.source, one.record, len(one.content), one.content_hash
-        return *metadata_values(one.metadata), *stamps, *content_values(one)
+    def _columns(self, documents: Sequence[Document]) -> list[Sequence[Any]]:
+        """In the order of `WRITTEN_COLUMNS`."""
+        uris, metadata, *stamps, hashes = zip(*map(_KEPT, documents), strict=True)
+        return [
+            uris,
+            *zip(*map(metadata_values, metadata), strict=True),
+            [self.version] * len(documents),
+            *stamps,
+            [len(one.content) for one in documents],
+            hashes,
+            *zip(*map(content_values, documents), strict=True),
+        ]
 
 
 class SqliteStore(DatabaseStore):

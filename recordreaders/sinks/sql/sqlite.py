@@ -1,9 +1,10 @@
 """A connection to a SQLite file."""
 
 import sqlite3
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from itertools import chain
+from itertools import accumulate, chain, compress, repeat
+from operator import is_
 from pathlib import Path
 from typing import Any
 
@@ -35,17 +36,24 @@ class SqliteConnection(Connection):
         with self._translated():
             return self.driver.execute(statement, values).rowcount
 
-    def execute_many(self, statement: str, rows: Iterable[Sequence[Any]]) -> None:
-        with self._translated():
-            self.driver.executemany(statement, rows)
+    def execute_over(self, statement: str, columns: Sequence[Sequence[Any]]) -> None:
+        """The statement reads the table `incoming`, whose columns are c0, c1 and so on.
 
-    def insert_many(self, into: str, marks: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-        """Many rows to a statement, because each statement journals the pages that it touches, and gives up the GIL."""
-        row, width, values = ", ".join(marks), len(marks), list(chain.from_iterable(rows))
-        step = max(min(self.driver.getlimit(sqlite3.SQLITE_LIMIT_VARIABLE_NUMBER), _MOST_VALUES) // width, 1) * width
+        It is run for many rows at once, because each run journals the pages that it touches, and gives up the GIL.
+        A value that all rows share is bound once: the driver takes longest over None and bytes.
+        """
+        varies = [not all(map(is_, column, repeat(column[0]))) for column in columns]
+        varies[0] = True
+        shared = [column[0] for column, is_varied in zip(columns, varies, strict=True) if not is_varied]
+        numbers, width = accumulate(varies), sum(varies)
+        selected = ", ".join(f"{f'column{n:d}' if varies[at] else '?'} AS c{at}" for at, n in enumerate(numbers))
+        values = list(chain.from_iterable(zip(*compress(columns, varies), strict=True)))
+        most = min(self.driver.getlimit(sqlite3.SQLITE_LIMIT_VARIABLE_NUMBER), _MOST_VALUES)
+        step, row = max((most - len(shared)) // width, 1) * width, f"({', '.join('?' * width)})"
         for start in range(0, len(values), step):
             part = values[start : start + step]
-            self.execute(f"INSERT INTO {into} VALUES {', '.join([f'({row})'] * (len(part) // width))}", part)
+            rows = ", ".join([row] * (len(part) // width))
+            self.execute(f"WITH incoming AS (SELECT {selected} FROM (VALUES {rows})) {statement}", shared + part)
 
     def close(self) -> None:
         self.driver.close()

@@ -52,8 +52,9 @@ class SqliteDialect(Dialect):
             self.connection.execute(f"DELETE FROM {table}")
 
     def insert(self, qualified: str, columns: Sequence[str], rows: pa.RecordBatch) -> None:
-        values = zip(*map(_values, rows.columns), strict=True)
-        self.connection.insert_many(f"{qualified} ({listed(columns)})", "?" * len(columns), values)
+        if rows.num_rows:
+            statement = f"INSERT INTO {qualified} ({listed(columns)}) SELECT * FROM incoming"
+            self.connection.execute_over(statement, list(map(_values, rows.columns)))
 
 
 def _values(column: pa.Array) -> list[Any]:
