@@ -1,127 +1,172 @@
-"""Reads many small files as one text, because starting on a source costs more than scanning a few kilobytes.
+"""Reads many small sources as one text, because starting on a source costs more than scanning a few kilobytes.
 
-A guess and a proof, as for splits. An empty element of a secret name is put after each file. If the scanner has met
-each of those as a root, every file ended outside all markup, and so gave what it would have given alone. After any
-doubt or any bad record, the work is thrown away and the files are read one by one, which also names the right one.
+A guess and a proof, as for splits. An empty element of a secret name is put after each. If the scanner has met each of
+those as a root, every source ended outside all markup, and so gave what it would have given alone. After any doubt or
+any bad record, the work is thrown away and the sources are read one by one, which also names the right one.
 """
 
 import os
 import re
 import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import accumulate
+from typing import Any
 
 from recordreaders.errors import Error
-from recordreaders.model.job import Field, Job
-from recordreaders.model.paths import PROVENANCE
+from recordreaders.model.job import Job
 from recordreaders.model.sizes import KB, MB
-from recordreaders.pipelines.splits import Group, Outcome
+from recordreaders.pipelines.splits import Outcome
 from recordreaders.pipelines.walk import Walk
+from recordreaders.scan.feeder import Joined
 from recordreaders.scan.harvest import Harvester, RowHarvester
+from recordreaders.scan.survey import Node, SurveyHarvester
 from recordreaders.sources.files import LocalFile
 from recordreaders.sources.kinds import FileInput, FileSource
-from recordreaders.sources.source import Input, Source
+from recordreaders.sources.memory import MemorySource
+from recordreaders.sources.source import Input, Source, Text
+from recordreaders.sources.texts import MemoryText
+from recordreaders.sources.unpacking import UnpackedSource
 
-_LARGEST_FILE, _BATCH_SIZE, _FEWEST_FILES = 64 * KB, 2 * MB, 16
+_LARGEST_SOURCE, _BATCH_SIZE, _FEWEST_SOURCES = 64 * KB, 2 * MB, 16
 _SEPARATOR = b"end-%s" % os.urandom(8).hex().encode()
-_AFTER_FILE = b"<%s/>" % _SEPARATOR
+_AFTER_SOURCE = b"<%s/>" % _SEPARATOR
 _DECLARATION = b'<?xml version="1.0"?>'  # ends the effect of the DOCTYPE before it
 _DECLARED = (b"<?xml ", b"\xef\xbb\xbf<?xml ")
 _LAST_TAG = re.compile(rb"<(?:/[^\s>]*[^\s>?-]|[^!?][^<]*/)>\s*\Z")  # else the separator might pass for its root
+_HELD = (MemorySource, UnpackedSource, FileSource)
 # Threads that all make short system calls spend their time handing the GIL to each other.
 _loading = threading.Lock()
 
+Small = FileInput | MemorySource | UnpackedSource | FileSource
+
+
+@dataclass
+class _JoinedSource(Joined):
+    content: bytes
+
+    @property
+    def size(self) -> int:
+        return len(self.content)
+
+    def open(self) -> Text:
+        return MemoryText(self.content, 0)
+
 
 def can_join(harvester: Harvester) -> bool:
-    job = harvester.job
-    is_plain = job.begin is None and job.encoding is None and job.on_bad_bytes == "fail"
-    return type(harvester) is RowHarvester and is_plain and not _asks_for_places(job.fields, job.where or "")
-
-
-def _asks_for_places(fields: Mapping[str, Field], path: str) -> bool:
-    return any(place in path for place in PROVENANCE) or any(
-        _asks_for_places(field.fields, field.path) for field in fields.values()
-    )
+    """Other harvesters run users' code, which must not see what is thrown away, or ask for each record's origin."""
+    return type(harvester) in (Harvester, RowHarvester, SurveyHarvester) and harvester.job.begin is None
 
 
 def read_joined(
-    group: Group, job: Job, start_walk: Callable[[], Walk], one_by_one: Callable[[Group, Walk], Iterator[Outcome]]
+    members: Sequence[Input | Source],
+    job: Job,
+    start_walk: Callable[[], Walk],
+    one_by_one: Callable[[Sequence[Input | Source], Walk], Iterator[Outcome]],
 ) -> Iterator[Outcome]:
-    """Gives the rows that `one_by_one` gives for the whole group."""
-
-    def read_apart(members: Sequence[Input | Source], is_last: bool) -> Iterator[Outcome]:
-        for outcome in one_by_one(replace(group, members=tuple(members)), walk):
-            outcome.is_last &= is_last or walk.has_failed
-            yield outcome
-
-    done = 0
-    for start, files in _batches(group.members):
-        if start > done:
-            walk = start_walk()
-            yield from read_apart(group.members[done:start], False)
-            if walk.has_failed:
-                return
-            done = start
-        if outcomes := _try_joined(files, job, start_walk()):
-            done += len(files)
-            outcomes[-1].is_last = done == len(group.members)
-            yield from outcomes
-    if done < len(group.members):
-        walk = start_walk()
-        yield from read_apart(group.members[done:], True)
+    """Gives the rows that `one_by_one` gives for all the members, and then the last outcome."""
+    walk = None
+    for run in _runs(members, job):
+        if len(run) >= _FEWEST_SOURCES:
+            if walk:
+                outcome = walk.finish()
+                outcome.is_last = walk.has_failed
+                yield outcome
+                if walk.has_failed:
+                    return
+            walk = None
+            if outcomes := _try_joined(run, job, start_walk()):
+                yield from outcomes
+                continue
+        walk = walk or start_walk()
+        yield from one_by_one(run, walk)
+        if walk.has_failed:
+            break
+    yield (walk or start_walk()).finish()
 
 
-def _batches(members: Sequence[Input | Source]) -> Iterator[tuple[int, list[FileInput]]]:
-    """Runs of small local files, with their places. One ends with its folder, unless it is still short."""
-    files: list[FileInput] = []
-    size, folder = 0, ""
-    for place, member in enumerate([*members, None]):
-        if type(member) is FileInput and type(file := member.file) is LocalFile and file.size <= _LARGEST_FILE:
-            earlier, folder = folder, file.name.rpartition(os.sep)[0]
-            if len(files) >= _FEWEST_FILES and (size >= _BATCH_SIZE or folder != earlier):
-                yield place - len(files), files
-                files, size = [], 0
-            files.append(member)
-            size += file.size
-        else:
-            if len(files) >= _FEWEST_FILES:
-                yield place - len(files), files
-            files, size = [], 0
+def _runs(members: Sequence[Input | Source], job: Job) -> Iterator[list[Any]]:
+    """Small sources of one kind, or any other by itself. A run ends with its folder, unless it is still short."""
+    run: list[Any] = []
+    size, kind, folder = 0, None, None
+    try:
+        for one, own_kind, own_folder in _sorted_out(members, job):
+            is_full = len(run) >= _FEWEST_SOURCES and (size >= _BATCH_SIZE or own_folder != folder)
+            if run and (is_full or own_kind != kind):
+                yield run
+                run, size = [], 0
+            if own_kind is None:
+                yield [one]  # a stream lasts only until the next source is asked for
+            else:
+                run.append(one)
+                size, kind, folder = size + one.size, own_kind, own_folder
+    except Error:
+        yield run  # an error comes in its turn
+        raise
+    yield run
 
 
-def _try_joined(files: list[FileInput], job: Job, walk: Walk) -> list[Outcome] | None:
-    if (content := _load(files)) is None:
+def _sorted_out(members: Sequence[Any], job: Job) -> Iterator[tuple[Any, Any, Any]]:
+    """Each with its kind, if it is small, and its folder. Plain local files stay unopened, which is quickest."""
+    is_plain = job.encoding is None and job.on_bad_bytes == "fail"
+    for member in members:
+        is_file = is_plain and type(member) is FileInput and type(member.file) is LocalFile
+        if is_file and member.size == member.text_size <= _LARGEST_SOURCE:
+            yield member, FileInput, member.name.rpartition(os.sep)[0]
+            continue
+        for source in member.sources(job) if hasattr(member, "sources") else (member,):
+            is_small = type(source) in _HELD and source.content and len(source.content) <= _LARGEST_SOURCE
+            yield source, source.declared_encoding or "" if is_small else None, source.read_beside
+
+
+def _try_joined(run: list[Any], job: Job, walk: Walk) -> list[Outcome] | None:
+    contents = _load(run) if isinstance(run[0], FileInput) else [one.content for one in run]
+    if not (contents and all(_LAST_TAG.match(content, content.rfind(b"<")) for content in contents)):
         return None
-    first = files[0]
-    if not _share_a_folder(files) and b"<!DOCTYPE" in content:  # each has its DTD beside it
+    if not (source := _joined(run, contents, job)):
         return None
-    source = FileSource(first.file, first.name, len(content), first.beside(job), "utf-8", None, content)
     outcomes = [*walk.read(source, source.open()), walk.finish()]
-    separators = sum(outcome.names.pop((b"", _SEPARATOR, False), 0) for outcome in outcomes)
-    if separators != len(files) or any(outcome.rejects for outcome in outcomes):
+    if _remove_separators(outcomes) != len(run) or any(outcome.rejects for outcome in outcomes):
         return None
     last = outcomes[-1]
-    last.sources += len(files) - 1
-    last.stored_bytes += sum(one.file.size for one in files) - len(content)
-    for one in files:
-        if one.passed_over:
-            last.changes.update(one.passed_over)
+    last.is_last, last.sources = False, last.sources + len(run) - 1
+    for one in run:
+        size, changes = (one.size, one.passed_over) if isinstance(one, FileInput) else (one.stored_size, one.changes)
+        last.stored_bytes += size
+        if changes:
+            last.changes.update(changes)
     return outcomes
 
 
-def _share_a_folder(files: list[FileInput]) -> bool:
-    return len({one.file.name.rpartition(os.sep)[0] for one in files}) == 1
+def _joined(run: list[Small], contents: list[bytes], job: Job) -> _JoinedSource | None:
+    parts = [_AFTER_SOURCE] * (3 * len(run))
+    parts[::3], parts[1::3] = [b"" if one.startswith(_DECLARED) else _DECLARATION for one in contents], contents
+    content, first = b"".join(parts), run[0]
+    if b"<!DOCTYPE" in content and len({_beside(one, job) for one in run}) > 1:  # each has its DTD beside it
+        return None
+    encoding = "utf-8" if isinstance(first, FileInput) else first.declared_encoding
+    starts = list(accumulate(map(len, parts)))[::3]
+    return _JoinedSource(first.name, None, encoding, _beside(first, job), run, starts, content)
 
 
-def _load(files: list[FileInput]) -> bytes | None:
-    parts: list[bytes] = []
-    with _loading:
-        for one in files:
-            try:
-                content = one.file.read()
-            except Error:
-                return None
-            if not _LAST_TAG.match(content, content.rfind(b"<")):
-                return None
-            parts += (b"" if content.startswith(_DECLARED) else _DECLARATION), content, _AFTER_FILE
-    return b"".join(parts)
+def _beside(one: Small, job: Job) -> Callable[[str], bytes | None]:
+    return one.beside(job) if isinstance(one, FileInput) else one.read_beside
+
+
+def _remove_separators(outcomes: list[Outcome]) -> int:
+    """Returns how many were roots. Only a survey can be cleared of those that it has taken for records."""
+    count = sum(outcome.names.pop((b"", _SEPARATOR, False), 0) for outcome in outcomes)
+    for outcome in outcomes if isinstance(outcomes[-1].content, Node) else ():
+        records = outcome.names.pop((b"", _SEPARATOR, True), 0)
+        count, outcome.records = count + records, outcome.records - records
+        if outcome.content:
+            outcome.content.below.pop((False, "", _SEPARATOR.decode()), None)
+    return count
+
+
+def _load(files: list[Any]) -> list[bytes] | None:
+    try:
+        with _loading:
+            return [one.file.read() for one in files]
+    except Error:
+        return None

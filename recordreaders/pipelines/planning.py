@@ -15,7 +15,7 @@ from recordreaders.scan.feeder import NEVER
 from recordreaders.sources.kinds import FileInput
 from recordreaders.sources.source import Input, Source, Text, read_range
 from recordreaders.sources.texts import ReleasedError
-from recordreaders.sources.threads import decompressing_on
+from recordreaders.sources.threads import decompressed_on
 from recordreaders.sources.unpacking import UnpackedSource
 
 IN_MEMORY_SPLIT = 8 * MB  # for tasks whose rows wait in memory for their turn
@@ -125,13 +125,7 @@ class Plan:
 
     def _sources(self, one: Input) -> Iterator[Source]:
         is_only_looked_at = self._whole_streams and one.can_be_reread
-        sources = one.sources(self._scan.jobs[0])
-        while True:
-            with decompressing_on(1 if is_only_looked_at else self._engine.workers):
-                source = next(sources, None)
-            if source is None:
-                return
-            yield source
+        return decompressed_on(1 if is_only_looked_at else self._engine.workers, one.sources(self._scan.jobs[0]))
 
     def _indexed(self, one: Input, source: Source) -> Source | None:
         """A bzip2 file as a source that any process can read any part of. Finding its blocks is a pass of its own."""

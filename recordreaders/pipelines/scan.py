@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing, contextmanager, nullcontext
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, cast
 
 from recordreaders.model.job import Job
@@ -39,11 +40,13 @@ class Scan:
     def task(self, task: Task) -> Generator[Outcome, None, None]:
         """A split that finds no beginning, or is no longer needed, gives nothing."""
         with self._tools(task.table) as tools:
-            if isinstance(task, Group) and can_join(tools[0]):
-                yield from read_joined(task, tools[0].job, lambda: self._walk(tools, task.table), self._read_group)
-                return
             if isinstance(task, Group):
-                yield from self._read_group(task, self._walk(tools, task.table))
+                job, start_walk = self.jobs[task.table], partial(self._walk, tools, task.table)
+                if can_join(tools[0]):
+                    yield from read_joined(task.members, job, start_walk, partial(_read_each, job))
+                else:
+                    yield from _read_each(job, task.members, walk := start_walk())
+                    yield walk.finish()
                 return
             try:
                 with nullcontext(task.shared) if task.shared else closing(task.source.open()) as text:
@@ -53,19 +56,6 @@ class Scan:
 
     def _walk(self, tools: tuple[Harvester, Feeder], table: int) -> Walk:
         return (MarkerWalk if self.jobs[table].begin else Walk)(*tools, table, self.is_lenient)
-
-    def _read_group(self, group: Group, walk: Walk) -> Iterator[Outcome]:
-        for member in group.members:
-            is_input = hasattr(member, "sources")
-            for source in cast(Input, member).sources(self.jobs[group.table]) if is_input else [cast(Source, member)]:
-                with closing(source.open()) as text:
-                    for outcome in walk.read(source, text):
-                        text.release(outcome.end.offset if outcome.end else 0)
-                        yield outcome
-                if walk.has_failed:
-                    yield walk.finish()
-                    return
-        yield walk.finish()
 
     def _read_split(self, split: Split, text: Text, tools: tuple[Harvester, Feeder]) -> Iterator[Outcome]:
         start, known = split.start, split.begin or (None if split.start else Boundary())
@@ -148,3 +138,14 @@ class Scan:
         yield tools
         tools[1].shrink()
         idle.append(tools)
+
+
+def _read_each(job: Job, members: Sequence[Input | Source], walk: Walk) -> Iterator[Outcome]:
+    for member in members:
+        for source in cast(Input, member).sources(job) if hasattr(member, "sources") else [member]:
+            with closing(source.open()) as text:
+                for outcome in walk.read(source, text):
+                    text.release(outcome.end.offset if outcome.end else 0)
+                    yield outcome
+            if walk.has_failed:
+                return

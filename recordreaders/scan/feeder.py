@@ -3,8 +3,9 @@
 import bisect
 import codecs
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from recordreaders.errors import DataError, quoted
 from recordreaders.model.sizes import KB, MB
@@ -44,6 +45,18 @@ class Origin(Protocol):
     @property
     def read_beside(self) -> "ReadBeside":
         """Equal for sources that share their DTDs."""
+
+
+@dataclass
+class Joined:
+    """An origin that is many small ones, end to end."""
+
+    name: str
+    member: str | None
+    declared_encoding: str | None
+    read_beside: "ReadBeside"
+    parts: Sequence[Any]  # each has a name and a member
+    starts: Sequence[int]
 
 
 @dataclass

@@ -1,6 +1,8 @@
 """What is taken from the scanner after each batch: rows, or only the records' places."""
 
+from bisect import bisect_right
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -13,7 +15,7 @@ from recordreaders.model.conditions import parse_condition
 from recordreaders.model.job import Field, Job, arrow_schema
 from recordreaders.model.paths import OFFSET, PROVENANCE, SOURCE
 from recordreaders.scan.conversion import string_array
-from recordreaders.scan.feeder import Feeder
+from recordreaders.scan.feeder import Feeder, Joined
 from recordreaders.scan.fields import Problem, build_field
 from recordreaders.scan.found import Scanned
 from recordreaders.scan.native import core
@@ -60,6 +62,8 @@ class RowHarvester(Harvester):
         super().__init__(job, strict)
         self._schema = arrow_schema(job.fields)
         self._slots = {name: self.program.capture(wanted) for name, wanted in job.fields.items()}
+        asks_for_places = any(wanted.path in PROVENANCE for wanted in job.fields.values())
+        self._offset_slot = self.program.capture(Field(path=OFFSET)) if asks_for_places else None
         self._condition = None if job.where is None else parse_condition(job.where, job.namespaces)
         if self._condition is not None:
             from recordreaders.scan.filtering import field_for, tests_in
@@ -79,7 +83,7 @@ class RowHarvester(Harvester):
     def harvest(self, feeder: Feeder) -> Crop:
         if self._matches is None or self._matches[0] is not feeder.scanner:
             self._matches = feeder.scanner, core.Matches(feeder.scanner)
-        batch = _Batch(feeder, self._matches[1])
+        batch = _Batch(feeder, self._matches[1], self._offset_slot)
         if self._evaluator and self._markup:
             markup = Scanned(batch.matches, self._markup, _MARKUP, batch.count).texts()[0]
             batch.evaluator, batch.trees = self._evaluator, self._evaluator.parse(string_array(markup))
@@ -111,8 +115,9 @@ class _Batch:
     evaluator: "Evaluator"
     trees: list[Any]
 
-    def __init__(self, feeder: Feeder, matches: "core.Matches") -> None:
+    def __init__(self, feeder: Feeder, matches: "core.Matches", offset_slot: Slot | None) -> None:
         matches.sort()
+        self.offset_slot = offset_slot
         self.feeder, self.matches, self.records = feeder, matches, matches.table(RECORDS)
         self.count = self.records.count
         self.outside_count = matches.table(OUTSIDE).count if feeder.program.ancestor else 0
@@ -141,12 +146,20 @@ class _Batch:
         ]
 
     def _provenance(self, wanted: Field, slot: Slot) -> pa.Array:
-        numbers = self._integers(self.matches.single(slot.column, self.count).numbers(pa.allocate_buffer))
+        numbers = self._numbers(slot)
+        origins: Sequence[Any] = [piece.origin for piece in self.feeder.pieces]
+        if origins and isinstance(joined := origins[0], Joined) and self.offset_slot:
+            offsets, origins = self._numbers(self.offset_slot).to_pylist(), joined.parts
+            parts = [bisect_right(joined.starts, offset) - 1 for offset in offsets]
+            own_offsets = (offset - joined.starts[part] for offset, part in zip(offsets, parts, strict=True))
+            numbers = arrays.integers(own_offsets if wanted.path == OFFSET else parts)
         if wanted.path == OFFSET:
             return numbers.cast(wanted.arrow_type)
-        origins = [piece.origin for piece in self.feeder.pieces]
         names = arrays.strings([origin.name if wanted.path == SOURCE else origin.member for origin in origins])
         return names.take(numbers)
+
+    def _numbers(self, slot: Slot) -> pa.Array:
+        return self._integers(self.matches.single(slot.column, self.count).numbers(pa.allocate_buffer))
 
     def _integers(self, numbers: pa.Buffer) -> pa.Array:
         return pa.Array.from_buffers(pa.int64(), self.count, [None, numbers])

@@ -3,6 +3,7 @@
 import copy
 import re
 import stat
+import struct
 import zlib
 from collections.abc import Iterator
 from importlib import import_module
@@ -15,6 +16,8 @@ from recordreaders.sources.chunks import ChunkReader, Chunks, chunks_of, unpacki
 
 HEAD_SIZE = 512  # enough to tell any format
 _DEFLATE64 = 9  # what Windows zips large files with
+_SMALL = 256 * KB
+_LOCAL_LENGTHS = struct.Struct("<26x2H")  # of the name and the extra field, which lie between a header and its data
 _MAGIC = re.compile(
     rb"(?P<zip>PK\x03\x04|PK\x05\x06)|(?P<sevenzip>7z\xbc\xaf\x27\x1c)|(?P<tar>.{257}ustar(?:\0|  \0))", re.S
 )
@@ -44,12 +47,17 @@ def zip_members(file: IO[bytes], name: str, first: tuple[str, ...]) -> Iterator[
     """Members with one of the `first` suffixes come before all others."""
     import zipfile
 
+    from isal import isal_zlib
+
     def read(entry: zipfile.ZipInfo) -> Chunks:
         if entry.flag_bits & 1:
             raise _encrypted(name)
         with unpacking(f"{name} ({entry.filename})", "zip"):
             if entry.compress_type == _DEFLATE64:
                 yield from _checked(inflate(entry), entry.CRC)
+                return
+            if entry.compress_type == zipfile.ZIP_DEFLATED and max(entry.file_size, entry.compress_size) < _SMALL:
+                yield from _checked(inflate_at_once(entry), entry.CRC)
                 return
             try:
                 member = archive.open(entry)
@@ -65,6 +73,12 @@ def zip_members(file: IO[bytes], name: str, first: tuple[str, ...]) -> Iterator[
         del stored.CRC
         with archive.open(stored) as member:
             yield from map(inflater.inflate, chunks_of(member, 16 * KB))
+
+    def inflate_at_once(entry: zipfile.ZipInfo) -> Chunks:
+        """zipfile takes longer to open a small member than to inflate it."""
+        file.seek(entry.header_offset)
+        packed = file.read(sum(_LOCAL_LENGTHS.unpack(file.read(_LOCAL_LENGTHS.size))) + entry.compress_size)
+        yield isal_zlib.decompressobj(-15).decompress(packed[-entry.compress_size :], _SMALL)
 
     with unpacking(name, "zip"), zipfile.ZipFile(file) as archive:
         # Of a zip that is cut off, the library may find the directory of another that is stored in it.

@@ -35,6 +35,8 @@ def check_encoding(name: str) -> None:
 
 
 def encoding_of(head: bytes, given: str | None, source: str) -> Encoding:
+    if not given and head[:1] == b"<" and head[1:2].isalpha():  # the usual small document, told quickly
+        return _UNDECLARED
     if start := _UNICODE_START.match(head):
         return Encoding(_UNICODE_STARTS[start[0]], None)
     if given:

@@ -43,7 +43,7 @@ class FileInput:
     name: str = field(init=False)
     size: int = field(init=False)
     text_size: int = field(init=False)
-    can_be_reread = True
+    can_be_reread, member = True, None
 
     def __post_init__(self) -> None:
         self.name, self.size = self.file.name, self.file.size
@@ -90,6 +90,10 @@ class FileSource:
     changes: Mapping[str, int] | None
     content: bytes | None = field(default=None, repr=False, compare=False)  # if telling its format has read it all
     member = None
+
+    @property
+    def stored_size(self) -> int:
+        return self.size
 
     def __reduce__(self) -> tuple[Any, ...]:
         return FileSource, (self.file, self.name, self.size, self.read_beside, self.declared_encoding, self.changes)

@@ -34,9 +34,7 @@ class MemorySource:
         return len(self.content)
 
     def open(self) -> Text:
-        text = MemoryText(self.content, self.stored_size)
-        text.changes = self.changes
-        return text
+        return MemoryText(self.content, self.stored_size, self.changes)
 
 
 def in_memory(source: Source, most: int) -> MemorySource:

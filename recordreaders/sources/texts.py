@@ -71,8 +71,8 @@ class FileText(SizedText):
 
 
 class MemoryText(SizedText):
-    def __init__(self, content: bytes, stored_size: int) -> None:
-        self._content, self._stored_size = memoryview(content), stored_size
+    def __init__(self, content: bytes, stored_size: int, changes: Mapping[str, int] = SizedText.changes) -> None:
+        self._content, self._stored_size, self.changes = memoryview(content), stored_size, changes
 
     def read_into(self, offset: int, target: memoryview) -> int:
         part = self._content[offset : offset + len(target)]

@@ -1,18 +1,16 @@
 """How many threads may decompress one source."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
+
+from recordreaders.sources.source import Source
 
 # A task has one. The planner has as many as there are workers, for a source that it opens for all of them.
 decompression_threads = ContextVar("decompression_threads", default=1)
 
 
-@contextmanager
-def decompressing_on(threads: int) -> Iterator[None]:
-    """Holds for the sources that are asked for, or opened, within the block."""
-    earlier = decompression_threads.set(threads)
-    try:
-        yield
-    finally:
-        decompression_threads.reset(earlier)
+def decompressed_on(threads: int, sources: Iterator[Source]) -> Iterator[Source]:
+    context = copy_context()
+    context.run(decompression_threads.set, threads)
+    while (source := context.run(next, sources, None)) is not None:
+        yield source

@@ -6,7 +6,7 @@ import tempfile
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from typing import IO
+from typing import IO, NamedTuple
 
 from recordreaders.errors import StorageError
 from recordreaders.model.job import Job
@@ -37,15 +37,19 @@ class UnpackedSource:
     declared_encoding: str | None
     layers: tuple[str, ...]  # all that lies between the stored bytes and the text
     changes: dict[str, int]
-    size: int | None
-    text: Text = field(repr=False)
+    stream: Text | None = field(repr=False)
+    content: bytes = field(default=b"", repr=False)
+    stored_size: int = 0
+
+    @property
+    def size(self) -> int | None:
+        return None if self.stream else len(self.content)
 
     def open(self) -> Text:
-        return self.text
+        return self.stream or MemoryText(self.content, self.stored_size, self.changes)
 
 
-@dataclass(frozen=True)
-class _Place:
+class _Place(NamedTuple):
     """Where some bytes lie within an input."""
 
     beside: Beside
@@ -100,7 +104,7 @@ class Unpacking:
         if len(place.layers) >= _MOST_LAYERS:
             raise StorageError(f"{name} is packed more than {_MOST_LAYERS} times over", "Unpack the outer layers.")
         del head
-        place = replace(place, layers=(*place.layers, kind))
+        place = place._replace(layers=(*place.layers, kind))
         if kind == "tar":
             yield from self._members(archives.tar_members(chunks, name), place)
         elif kind not in ("zip", "sevenzip"):
@@ -148,7 +152,8 @@ class Unpacking:
                 beside = outer.beside
                 if packed.contents:
                     beside = replace(beside, packed=packed, packed_folder=posixpath.dirname(path))
-                yield chunks, _Place(beside, False, posixpath.join(outer.member or "", path), outer.layers)
+                member = posixpath.join(outer.member, path) if outer.member else path
+                yield chunks, _Place(beside, False, member, outer.layers)
             elif path.lower().endswith(DTD_SUFFIXES) and len(content := peek(chunks, room)[0]) < room:
                 packed, room = PackedFiles({**packed.contents, posixpath.normpath(path): content}), room - len(content)
 
@@ -170,14 +175,12 @@ class Unpacking:
         head, chunks = peek(_then(chunks, lambda: self._report(changes)), _SMALL)
         if not head:
             raise empty(name)
-        size = len(head) if len(head) < _SMALL else None
-        text = (
-            MemoryText(head, self._newly_stored())
-            if size
-            else StreamText(name, WholeChunks(chunks), self._newly_stored)
-        )
-        text.changes = changes
-        return UnpackedSource(self._name, place.member, place.beside, encoding.declared, layers, changes, size, text)
+        known = self._name, place.member, place.beside, encoding.declared, layers, changes
+        if len(head) < _SMALL:
+            return UnpackedSource(*known, None, head, self._newly_stored())
+        stream = StreamText(name, WholeChunks(chunks), self._newly_stored)
+        stream.changes = changes
+        return UnpackedSource(*known, stream)
 
     def _report(self, changes: Counter[str]) -> None:
         if self._unreported:

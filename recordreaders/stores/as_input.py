@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import cast
 
 from recordreaders.model.job import Job
 from recordreaders.sinks.sql.addresses import without_password
@@ -10,8 +11,8 @@ from recordreaders.sources.beside import Beside
 from recordreaders.sources.memory import MemorySource, in_utf8
 from recordreaders.sources.selection import Selection as Pattern
 from recordreaders.sources.source import Source
-from recordreaders.stores.opening import open_store
-from recordreaders.stores.store import in_batches
+from recordreaders.stores.database import DatabaseStore
+from recordreaders.stores.opening import open_database
 
 
 @dataclass(frozen=True)
@@ -28,22 +29,16 @@ class StoreInput:
         """From one snapshot. The job's pattern chooses by URI."""
         changes, beside, name = Counter[str](), Beside(None, job.dtd), self.name
         pattern, last = Pattern(job, changes), None
-        with open_store(self.address) as store, store.snapshot() as snapshot:
-            for batch in in_batches(snapshot.entries()):
-                changes.update(
-                    f"{one.metadata.format} documents passed over" for one in batch if one.metadata.format != "xml"
-                )
-                uris = [
-                    one.uri
-                    for one in batch
-                    if one.metadata.format == "xml" and (not job.pattern or pattern.takes(one.uri))
-                ]
-                for document in snapshot.fetch(uris):
+        with open_database(self.address) as store, store.snapshot() as snapshot:
+            for uri, format, stored in cast(DatabaseStore, snapshot).contents():
+                if format != "xml":
+                    changes[f"{format} documents passed over"] += 1
+                elif not job.pattern or pattern.takes(uri):
                     if last:
                         yield last
-                    content = in_utf8(document.content, job, f"{name} ({document.uri})", changes)
+                    content = in_utf8(stored, job, f"{name} ({uri})", changes)
                     # An empty source would pass unseen, where a stray "<" is a bad record.
-                    last = MemorySource(name, document.uri, content or b"<", len(document.content), {}, beside)
+                    last = MemorySource(name, uri, content or b"<", len(stored), {}, beside)
         if last:
             last.changes = changes
             yield last

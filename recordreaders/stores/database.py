@@ -4,17 +4,19 @@ import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from itertools import starmap
+from itertools import islice, starmap
 from typing import Any, NamedTuple
 
 from recordreaders.errors import StorageError
+from recordreaders.model.sizes import KB
 from recordreaders.sinks.sql.addresses import without_password
 from recordreaders.sinks.sql.connection import Connection, Result, Row, retried
 from recordreaders.stores.document import Document, Entry
-from recordreaders.stores.store import EVERYTHING, Selection, Store, outline
+from recordreaders.stores.store import EVERYTHING, Selection, Store, in_batches, outline
 from recordreaders.stores.transaction import Transaction, entry_from
 
 FORMAT_VERSION = 1
+_SMALL, _PAGE = 8 * KB, 1000
 
 
 class NoStoreError(StorageError):
@@ -95,6 +97,17 @@ class DatabaseStore(Store):
 
     def uris(self, selection: Selection = EVERYTHING) -> Iterator[str]:
         return (row[0] for row in self._stream("uri", selection))
+
+    def contents(self) -> Iterator[tuple[str, str, bytes]]:
+        """Of a snapshot: each document's URI and format, and its content if it is XML. Small ones need no `fetch`."""
+        size, content = self.session.size_column(), self.session.content_column
+        small = f"CASE WHEN format <> 'xml' THEN '' WHEN {size} <= {_SMALL} THEN {content} END"
+        rows = self._stream(f"uri, format, {small}, {size}", EVERYTHING)
+        while page := list(islice(rows, _PAGE)):
+            large = in_batches(outline(row[0], row[3]) for row in page if row[2] is None)
+            fetched = (one for batch in large for one in self.fetch([entry.uri for entry in batch]))
+            for uri, format, content, _ in page:
+                yield ((one := next(fetched)).uri, format, one.content) if content is None else (uri, format, content)
 
     def count(self, selection: Selection = EVERYTHING) -> int:
         condition, values = self._condition(selection)

@@ -84,3 +84,10 @@ def test_a_store_is_an_input(store, tmp_path):
     summary = recordreaders.extract(store, tmp_path / "out.jsonl", record="r", pattern="a/2")
     assert json.loads((tmp_path / "out.jsonl").read_text()) == {"t": "é"}
     assert summary.changes["binary documents passed over"] == 1
+
+
+def test_large_and_small_documents_come_in_uri_order(database):
+    texts = {f"{'é' * (number % 2)}{number}": "x" * (10_000 if number % 7 == 0 else 1) for number in range(2100)}
+    put(database, [Document(uri, f'<r k="{uri}">{text}</r>'.encode()) for uri, text in texts.items()])
+    rows = recordreaders.read(database, record="r", fields={"uri": "#member", "k": "@k", "v": "."}).read_all()
+    assert rows.to_pylist() == [{"uri": uri, "k": uri, "v": texts[uri]} for uri in sorted(texts)]

@@ -1,13 +1,16 @@
-"""Small files are scanned joined together, which must never show."""
+"""Small files, members and documents are scanned joined together, which must never show."""
 
 import gzip
 from dataclasses import replace
 
 import pytest
-from support.packing import JOB
+from support.packing import JOB, dump, values, zipped
 
 import recordreaders
 from recordreaders.pipelines import joining
+from recordreaders.pipelines.walk import Walk
+from recordreaders.stores.document import Document
+from recordreaders.stores.opening import open_database
 
 DEFAULT = b'<!DOCTYPE d [<!ATTLIST r k CDATA "default"><!ENTITY e "entity">]>'
 NEIGHBOURS = {
@@ -31,31 +34,67 @@ NEIGHBOURS = {
     "bad value": (b'<r n="x"/>', b"<r/>"),
     "other elements": (b"<d><r/><other/></d>", b"<e/>"),
 }
+FIELDS = {"v": ".", "k": {"path": "@k", "default": "-"}, "n": {"path": "@n", "type": "int64", "default": 0}}
 
 
-def result(folder, out, **options):
-    fields = {"v": ".", "k": {"path": "@k", "default": "-"}, "n": {"path": "@n", "type": "int64", "default": 0}}
+def result(source, out, **options):
     try:
-        summary = recordreaders.extract(folder, out, record="r", fields=fields, overwrite=True, **options)
+        summary = recordreaders.extract(source, out, overwrite=True, **options)
     except recordreaders.Error as error:
         return str(error)
     return out.read_text(), replace(summary, seconds=0), "rejects" in options and options["rejects"].read_text()
 
 
+@pytest.fixture(params=["folder", "zip", "store"])
+def holding(request, write, tmp_path):
+    def make(members):
+        if request.param == "zip":
+            return write(zipped(members), "in.zip")
+        if request.param == "store":
+            documents = [Document(name, content) for name, content in members.items()]
+            with open_database(tmp_path / "in.db", may_create=True) as store:
+                store.write("test", lambda transaction: transaction.put(documents))
+            return tmp_path / "in.db"
+        for name, content in members.items():
+            write(content, f"in/{name}")
+        return tmp_path / "in"
+
+    return make
+
+
 @pytest.mark.parametrize("name", NEIGHBOURS)
-def test_same_as_one_by_one(name, write, tmp_path, monkeypatch):
-    for number in range(60):
-        write(f"<d><r>{number}</r></d>", f"in/{number // 20}/{number:02}.xml")
-    write("?", "in/notes.txt")
-    write(NEIGHBOURS[name][0], "in/1/30a.xml"), write(NEIGHBOURS[name][1], "in/1/30b.xml")
+def test_same_as_one_by_one(name, holding, tmp_path, monkeypatch):
+    members = {f"{number // 20}/{number:02}.xml": b"<d><r>%d</r></d>" % number for number in range(60)}
+    members |= {"notes.txt": b"<r/>", "1/30a.xml": NEIGHBOURS[name][0], "1/30b.xml": NEIGHBOURS[name][1]}
+    source, job = holding(dict(sorted(members.items()))), {"record": "r", "fields": FIELDS}
+    lenient = {"rejects": tmp_path / "rejects.jsonl"}
+    choices = [
+        job,
+        job | lenient,
+        job | {"with_source": True, "on_bad_bytes": "replace"},
+        {},
+        {"record": "/*"} | lenient,
+    ]
 
     def results():
-        choices = ({}, {"rejects": tmp_path / "rejects.jsonl"})
-        return [result(tmp_path / "in", tmp_path / "out.tsv", **options) for options in choices]
+        return [result(source, tmp_path / "out.tsv", **options) for options in choices]
 
     joined = results()
-    monkeypatch.setattr(joining, "_FEWEST_FILES", 1000)
+    monkeypatch.setattr(joining, "_FEWEST_SOURCES", 1000)
     assert joined == results()
+
+
+def test_sound_ones_are_joined_for_the_survey_and_the_rows(holding, monkeypatch):
+    source, read, begun = holding({f"{n:03}.xml": b'<r k="%d"><v/></r>' % n for n in range(100)}), Walk.read, []
+    monkeypatch.setattr(Walk, "read", lambda *given: begun.append(1) or read(*given))
+    rows = recordreaders.read(source, with_source=True, workers=1).read_all()
+    assert (rows.column_names, rows["k"].to_pylist()) == (["k", "v", "_source", "_member", "_offset"], [*range(100)])
+    assert len(begun) == 2
+
+
+def test_large_and_small_keep_their_order(holding):
+    wanted = [f"{number}" + "x" * {20: 9_000, 21: 70_000, 50: 2_000_000}.get(number, 0) for number in range(80)]
+    assert values(holding({f"{number:02}.xml": dump([text]) for number, text in enumerate(wanted)})) == wanted
 
 
 def test_each_file_has_its_own_dtd_and_place(write, tmp_path):
