@@ -26,8 +26,12 @@ def _choice(options: Mapping[str, Any]) -> Choice:
     return choice
 
 
-def uris(store: Path, **choosing: Unpack[ChoiceOptions]) -> Iterator[str]:
-    """In order, of the documents that meet all that is given."""
+def uris(store: Path, *, workers: int | None = None, **choosing: Unpack[ChoiceOptions]) -> Iterator[str]:
+    """In order, of the documents that meet all that is given. `workers` evaluate `where`."""
+    if choosing.get("where") is not None:
+        with closing(query(store, "true()", workers=workers, **choosing)) as rows:
+            yield from (uri for batch in rows for uri in batch["uri"].to_pylist())
+        return
     choice = _choice(choosing)
     with open_store(store) as opened:
         yield from choice.uris(opened)
@@ -56,7 +60,9 @@ def query(
     from recordreaders.engines.processes import in_processes
     from recordreaders.pipelines.query import SCHEMA, Query, query_rows
 
-    asked, choice = Query(xpath, dict(choosing.get("namespaces") or {}), xml), _choice(choosing)
+    choice = _choice(choosing)
+    # The query takes the condition over, so that each document is parsed once.
+    asked, choice.condition = Query(xpath, dict(choosing.get("namespaces") or {}), xml, choice.condition), None
     asked.compiled()
 
     def batches() -> Any:

@@ -101,7 +101,9 @@ def sync(*names: Path, properties: Mapping[str, str] | None = None, **options: U
             transform.check()
         as_packages = given.get("as_packages") and is_files(source)
         store = stack.enter_context(open_files(source, True) if as_packages else open_store(source))
-        snapshot = stack.enter_context(store.snapshot(is_shared=not engine.shares_memory))
+        # To share a snapshot of SQLite is to copy the file, which only a transform or Spark needs.
+        carries = isinstance(engine, ProcessEngine) and _is_sqlite(source) and not transform
+        snapshot = stack.enter_context(store.snapshot(is_shared=not (engine.shares_memory or carries)))
         rejects = stack.enter_context(closing(RejectsFile(given["rejects"]))) if "rejects" in given else None
         opened = stack.enter_context(closing(_open_target(target, mode, given)))
         if isinstance(engine, ProcessEngine):  # SQLite folds its log into its file when the last connection closes
@@ -110,7 +112,7 @@ def sync(*names: Path, properties: Mapping[str, str] | None = None, **options: U
         formats = tuple(given.get("skip_formats", ()))
         copier = Copier(snapshot, opened, rewriting, transform, mode, bool(given.get("skip_existing")), formats)
         conduct = {one.name: given[one.name] for one in fields(Conduct) if one.name in given}
-        conduct["rejects"] = rejects
+        conduct |= {"rejects": rejects, "carries_documents": carries}
         summary = Sync(copier, choice, Conduct(**conduct), engine).run()
     summary.notes = notes + summary.notes
     return summary
@@ -210,9 +212,13 @@ def _check(source: str, target: str, given: Mapping[str, Any]) -> None:
         raise JobError("records_per_second must be above 0", "Give a rate, or leave it out.")
 
 
+def _is_sqlite(name: str) -> bool:
+    return is_database(name) and not is_postgres(name)
+
+
 def _engine(source: str, target: str, given: Mapping[str, Any], stack: ExitStack, notes: list[str]) -> Engine:
     workers, chosen = given.get("workers"), given.get("engine", "local")
-    source_is_sqlite, target_is_sqlite = (is_database(name) and not is_postgres(name) for name in (source, target))
+    source_is_sqlite, target_is_sqlite = _is_sqlite(source), _is_sqlite(target)
     if chosen != "local":
         if given.keys() & {"records_per_second", "bytes_per_second"}:
             raise JobError("a cluster cannot keep to a rate", "Use --workers, or the local engine.")
@@ -222,8 +228,7 @@ def _engine(source: str, target: str, given: Mapping[str, Any], stack: ExitStack
         ):
             return spark
         notes.append("SQLite cannot be shared between machines, so the driver has done the work")
-    # To share a snapshot of SQLite is to copy the file, which pays only for a transform.
-    elif (workers or usable_cores()) != 1 and ("transform" in given or not source_is_sqlite):
+    elif (workers or usable_cores()) != 1 and ("transform" in given or is_files(target) or not source_is_sqlite):
         for name in filter(is_postgres, (source, target)):
             database_class(name)  # before the fork, so that each worker need not import it
         return stack.enter_context(closing(ProcessEngine(workers)))

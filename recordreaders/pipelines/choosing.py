@@ -45,10 +45,12 @@ class Condition:
 
     def compiled(self) -> Callable[[Document], bool]:
         """False for a document that is not XML. Raises ModuleError for one that is not well-formed."""
-        trees.compiled_xpath(self.expression, self.namespaces)  # by itself too, because "a) or (b" is none
-        evaluate = trees.compiled_xpath(self.expression, self.namespaces, "boolean")
-
+        evaluate = self.on_root()
         return lambda document: document.metadata.format == "xml" and evaluate(trees.root_of(document))
+
+    def on_root(self) -> Callable[[Any], bool]:
+        trees.compiled_xpath(self.expression, self.namespaces)  # by itself too, because "a) or (b" is none
+        return trees.compiled_xpath(self.expression, self.namespaces, "boolean")
 
 
 class UriSet:
@@ -97,7 +99,7 @@ class Choice:
         return bool(self.listed or self.selector)
 
     def entries(self, store: Store, engine: Engine | None = None) -> Iterator[Entry]:
-        """In URI order. An engine evaluates the XPath test in parallel."""
+        """Outlines, in URI order. An engine evaluates the XPath test in parallel."""
         entries = (entry for _, entry in self.candidates(store) if entry)
         if not self.condition:
             yield from entries
@@ -108,15 +110,15 @@ class Choice:
         if self.missing:
             logging.getLogger("recordreaders").warning(f"{store.name} has no document for {self.missing:,} of the URIs")
 
-    def uris(self, store: Store, engine: Engine | None = None) -> Iterator[str]:
+    def uris(self, store: Store) -> Iterator[str]:
         if self.condition or self.names_uris:
-            return (entry.uri for entry in self.entries(store, engine))
+            return (entry.uri for entry in self.entries(store))
         return store.uris(self.selection)
 
     def candidates(self, store: Store) -> Iterator[tuple[str, Entry | None]]:
         """Before the XPath test, and with the named URIs that have no document."""
         if not self.names_uris:
-            yield from ((entry.uri, entry) for entry in store.entries(self.selection))
+            yield from ((entry.uri, entry) for entry in store.outlines(self.selection))
             return
         if self.selector and not self._selected:
             self._selected = UriSet(uri for uri in self._run_selector(store) if not self.listed or uri in self.listed)

@@ -12,7 +12,7 @@ from lxml import etree
 from recordreaders.model import arrays
 from recordreaders.modules import trees
 from recordreaders.modules.workspace import ModuleError
-from recordreaders.pipelines.choosing import Choice, unreadable
+from recordreaders.pipelines.choosing import Choice, Condition, unreadable
 from recordreaders.pipelines.engine import Engine
 from recordreaders.pipelines.summary import Summary
 from recordreaders.stores.document import Entry
@@ -29,15 +29,18 @@ class Query:
     expression: str
     namespaces: Mapping[str, str]
     as_markup: bool = False
+    condition: Condition | None = None
 
     def compiled(self) -> Callable[[etree._Element], Any]:
         return trees.compiled_xpath(self.expression, self.namespaces)
 
     def answer(self, store: str, documents: list[tuple[str, bytes]]) -> pa.RecordBatch:
         evaluate, uris, values = self.compiled(), list[str](), list[str]()
+        holds = self.condition.on_root() if self.condition else None
         for uri, content in documents:
             try:
-                found = evaluate(trees.parse(content))
+                root = trees.parse(content)
+                found = evaluate(root) if not holds or holds(root) else []
             except ModuleError as error:
                 raise unreadable(store, uri, error) from None
             values += map(self._spelled, found if isinstance(found, list) else [found])
@@ -66,7 +69,9 @@ class _Task:
 
     def __call__(self, entries: list[Entry]) -> Iterator[pa.RecordBatch]:
         documents = self.store.fetch([entry.uri for entry in entries if entry.metadata.format == "xml"])
-        yield self.answer([(document.uri, document.content) for document in documents])
+        yield self.answer(
+            [(document.uri, document.content) for document in documents if document.metadata.format == "xml"]
+        )
 
 
 def query_rows(

@@ -19,6 +19,7 @@ _CLOSERS = {b"<![CDATA[": b"]]>", b"<!--": b"-->", b"<?": b"?>"}  # between whic
 _OPENER = re.compile(b"|".join(map(re.escape, _CLOSERS)))
 _UNFINISHED = re.compile(rb"(?:&(?:#\w*)?|<(?:!(?:-|\[[CDAT]*)?)?)\Z")
 _LONGEST_REFERENCE = 256
+_STEPS_BACK = 3
 
 
 class Repair:
@@ -51,7 +52,7 @@ class Repair:
 
     def _mend_references(self, text: bytes) -> tuple[bytes, bytes]:
         """Also returns the end of the text, if only the next chunk can tell what it is."""
-        parts, at = list[bytes](), 0
+        parts, at, suspect = list[bytes](), 0, -1
         while True:
             if self._closer:
                 if (end := text.find(self._closer, at)) < 0:
@@ -59,6 +60,12 @@ class Repair:
                     return b"".join([*parts, text[at:end]]), text[end:]
                 parts.append(text[at:end])
                 at, self._closer = end, None
+            if at > suspect:
+                found = _SUSPECT_REFERENCE.search(text, at)
+                suspect = found.start() if found else len(text)
+                plain = _outside_before(text, at, suspect if found else max(text.rfind(b"<"), at))
+                parts.append(text[at:plain])
+                at = plain
             opener = _OPENER.search(text, at)
             last = opener or _UNFINISHED.search(text, max(len(text) - _LONGEST_REFERENCE, at))
             end = last.start() if last else len(text)
@@ -74,3 +81,14 @@ class Repair:
             return reference[0]
         self._changes[f"references to forbidden characters {self._done}"] += 1
         return self._substitute
+
+
+def _outside_before(text: bytes, start: int, end: int) -> int:
+    """A place near `end` that, like `start`, is in no comment, instruction or CDATA: the last of each is closed."""
+    for _ in range(_STEPS_BACK):
+        lasts = ((text.rfind(opener, start, end), opener, closer) for opener, closer in _CLOSERS.items())
+        unclosed = [at for at, opener, closer in lasts if at >= 0 and text.find(closer, at + len(opener), end) < 0]
+        if not unclosed:
+            return end
+        end = min(unclosed)
+    return start

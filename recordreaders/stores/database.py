@@ -93,7 +93,7 @@ class DatabaseStore(Store):
         return map(entry_from, self._stream(self.session.entry_columns(), selection))
 
     def outlines(self, selection: Selection = EVERYTHING) -> Iterator[Entry]:
-        return starmap(outline, self._stream(f"uri, {self.session.size_column()}", selection))
+        return starmap(outline, self._stream(f"uri, {self.session.size_column()}, format", selection))
 
     def uris(self, selection: Selection = EVERYTHING) -> Iterator[str]:
         return (row[0] for row in self._stream("uri", selection))

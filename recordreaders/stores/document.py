@@ -2,7 +2,7 @@
 
 import hashlib
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from urllib.parse import quote
 
 from recordreaders.errors import JobError, quoted
@@ -43,6 +43,10 @@ class Document:
     source: str | None = field(default=None, compare=False)  # the input that it was loaded from
     record: int | None = field(default=None, compare=False)  # its number in that load
     _hash: bytes = field(default=b"", init=False, compare=False, repr=False)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Several times as quick as the default."""
+        return Document, (self.uri, self.content, self.metadata, self.version, self.source, self.record)
 
     @property
     def content_hash(self) -> bytes:

@@ -45,7 +45,7 @@ class Store:
         return (entry.uri for entry in self.outlines(selection))
 
     def outlines(self, selection: Selection = EVERYTHING) -> Iterator[Entry]:
-        """As `entries`, but quicker: only their URIs and sizes are sure to be known."""
+        """As `entries`, but quicker: only URIs and sizes are sure, and a format that is unknown is given as XML."""
         return self.entries(selection)
 
     def documents(self, selection: Selection = EVERYTHING) -> Iterator[Document]:
@@ -66,9 +66,9 @@ class Store:
         self.close()
 
 
-def outline(uri: str, size: int) -> Entry:
+def outline(uri: str, size: int, format: str = "xml") -> Entry:
     """For `in_batches`, where no more is known yet."""
-    return Entry(uri, b"", size, _UNKNOWN)
+    return Entry(uri, b"", size, _UNKNOWN if format == "xml" else Metadata(format))
 
 
 def in_batches(entries: Iterable[Entry], most: int = 1000, size: int = 4 * MB) -> Iterator[list[Entry]]:

@@ -14,7 +14,7 @@ Slots = Mapping[str, Any]  # by URI: where a document is, or is to go
 
 class Written(NamedTuple):
     refused: dict[str, str]  # why, by URI
-    receipt: str | None = None  # for `accept`
+    receipt: Any = None  # for `accept`
 
 
 class Target:
@@ -38,7 +38,7 @@ class Target:
         """A task that is run again may repeat it."""
         raise NotImplementedError
 
-    def accept(self, receipt: str) -> None:
+    def accept(self, receipt: Any) -> None:
         pass
 
     def uris(self, selection: Selection) -> Iterator[str]:

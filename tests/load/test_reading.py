@@ -32,6 +32,8 @@ def test_list_and_get(cli, store):
     assert cli("list", store).out == "a/1\na/2\nab\\n\n"
     assert cli("list", store, "--collection", "c", "-0").out == "a/1\0ab\n\0"
     assert cli("list", store, "--directory", "a", "--count").out == "2\n"
+    assert cli("list", store, "--where", "@k = 1").out == "a/1\n"
+    assert cli("query", store, "t", "--where", "not(@k)").out == "a/2\té\n"
     assert cli("get", store, "ab\n").stdout == b"\0\xff"
     assert json.loads(cli("get", store, "ab\n", "--metadata").out)["collections"] == ["c", "d"]
     assert "no document" in cli("get", store, "a", status=1).err

@@ -1,4 +1,6 @@
 import json
+import random
+import re
 from collections import Counter
 
 import pytest
@@ -89,6 +91,15 @@ def test_repairs_are_the_same_at_every_cut():
     assert mended(bytes([byte]) for byte in text) == mended([text])
     for cut in range(len(text)):
         assert mended([text[:cut], text[cut:]]) == mended([text]), cut
+
+
+def test_passing_over_sections_changes_no_repair():
+    chance, words = random.Random(1), b"<!-- --> <![CDATA[ ]]> <? ?> &#1; &#10; < > - ] a".split()
+    for _ in range(2000):
+        text = b"".join(chance.choices(words, k=chance.randrange(25)))
+        sections = rb"(?s)(<!--.*?(?:-->|\Z)|<!\[CDATA\[.*?(?:]]>|\Z)|<\?.*?(?:\?>|\Z))|&#1;"
+        cut = chance.randint(0, len(text))
+        assert mended([text[:cut], text[cut:]])[0] == re.sub(sections, rb"\1", text), (text, cut)
 
 
 def test_exactly_the_forbidden_references_go():

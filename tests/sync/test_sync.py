@@ -15,6 +15,7 @@ from recordreaders import Error
 from recordreaders.api.sync import sync, through_database
 from recordreaders.model import xqsync
 from recordreaders.stores.document import Document, Metadata, Permission
+from recordreaders.stores.files.zips import Packed, ZipWriter
 from recordreaders.stores.opening import open_database, open_store
 
 AWKWARD = [
@@ -220,6 +221,29 @@ def test_a_transform_changes_the_copies(write):
     sheet = '<b xsl:version="1.0" xmlns:xsl="http://www.w3.org/1999/XSL/Transform"><xsl:value-of select="a"/></b>'
     sync(fill("a.db", plain(2)), "t/", transform=write(sheet, "t.xsl"))
     assert [b"<b>%d</b>" % number in one.content for number, one in enumerate(held("t/"))] == [True, True]
+
+
+@pytest.mark.parametrize("options", [{}, {"strip_suffix": "1.xml"}, {"strip_prefix": "/d/001"}])
+def test_a_package_is_the_same_however_it_came_about(options):
+    documents = [replace(one, metadata=Metadata(quality=number % 3)) for number, one in enumerate(plain(300))]
+    sync(fill("s.db", documents), "at once.zip", split_size=200, **options)
+    sync(fill("half.db", documents[::2]), "in steps.zip", workers=1, **options)
+    sync("s.db", "in steps.zip", **options)
+    assert Path("at once.zip").read_bytes() == Path("in steps.zip").read_bytes()
+    assert len(zipfile.ZipFile("at once.zip").namelist()) == 600
+
+
+def test_entries_past_four_gigabytes():
+    small, large = ZipWriter("small.zip"), ZipWriter("large.zip")
+    small.add("appended", Packed.of(b"a"))
+    small.finish()
+    large._offset = large._file.seek(5 << 30)  # a hole, which takes no space
+    large.append("small.zip")
+    large.add("added", Packed.of(b"b"))
+    large.add("long", Packed.of(b"c")._replace(size=6 << 30))
+    large.finish()
+    with zipfile.ZipFile("large.zip") as read:
+        assert (read.read("appended"), read.read("added"), read.getinfo("long").file_size) == (b"a", b"b", 6 << 30)
 
 
 def test_two_documents_never_share_a_uri():

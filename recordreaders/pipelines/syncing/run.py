@@ -5,7 +5,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from recordreaders.errors import DataError, JobError, quoted
 from recordreaders.model.sizes import MB
@@ -18,7 +18,7 @@ from recordreaders.pipelines.throttle import Throttle
 from recordreaders.stores.document import Entry
 from recordreaders.stores.files.disk_map import DiskMap
 from recordreaders.stores.files.store import FileStore
-from recordreaders.stores.store import Selection, in_batches
+from recordreaders.stores.store import Selection, Store, in_batches
 
 _MOST_IN_A_BATCH = 2000
 _FINDINGS = {ADDED: "missing", REPLACED: "different", DELETED: "extra"}
@@ -34,6 +34,7 @@ class SyncSummary(Summary):
 class Conduct:
     delete: bool = False
     needs_metadata: bool = False
+    carries_documents: bool = False  # the driver reads them, and sends them with each batch
     split_size: int | None = None
     records_per_second: float | None = None
     bytes_per_second: float | None = None
@@ -59,7 +60,8 @@ class Sync:
         copier, summary = self._copier, self._summary
         if self._conduct.needs_metadata and isinstance(copier.source, FileStore):
             copier.source.require_metadata()
-        with closing(self._origins), closing(self._engine.map(copier, self._plan())) as results:
+        sent = replace(copier, source=Store()) if self._conduct.carries_documents else copier
+        with closing(self._origins), closing(self._engine.map(sent, self._plan())) as results:
             for batch, outcomes in results:
                 summary.bytes += batch.size
                 for outcome in outcomes:
@@ -77,9 +79,9 @@ class Sync:
 
     def _chosen(self) -> Iterator[Entry]:
         source, choice = self._copier.source, self._choice
-        is_in_files = isinstance(source, FileStore)
+        is_only_here = isinstance(source, FileStore) or self._conduct.carries_documents
         if choice.condition or choice.names_uris:
-            return choice.entries(source, self._engine if choice.condition and not is_in_files else None)
+            return choice.entries(source, self._engine if choice.condition and not is_only_here else None)
         return source.outlines(choice.selection)
 
     def _plan(self) -> Iterator[Batch]:
@@ -93,7 +95,9 @@ class Sync:
                 for origin, uri in uris.items():
                     self._claim(uri, origin)
             places = source.locate(uris) if isinstance(source, FileStore) else {}
-            batch = Batch(uris, sum(one.size for one in entries), places, self._copier.target.slots([*uris.values()]))
+            documents = source.fetch(list(uris)) if conduct.carries_documents else None
+            slots = self._copier.target.slots([*uris.values()])
+            batch = Batch(uris, sum(one.size for one in entries), places, slots, documents)
             throttle.wait(len(uris), batch.size)
             yield batch
 

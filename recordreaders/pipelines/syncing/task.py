@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from recordreaders.errors import DataError, quoted
 from recordreaders.modules.module import Module
@@ -23,6 +23,7 @@ class Batch(NamedTuple):
     size: int
     places: Mapping[str, Place]  # in a package or a folder
     slots: Slots
+    documents: Sequence[Document] | None = None  # where only the driver can read the source
 
 
 @dataclass
@@ -30,7 +31,7 @@ class Outcome:
     counts: Counter[str] = field(default_factory=Counter)
     differences: list[tuple[str, str]] = field(default_factory=list)  # if nothing is written
     rejects: list[tuple[str, DataError]] = field(default_factory=list)
-    receipt: str | None = None
+    receipt: Any = None
     left_out: list[str] = field(default_factory=list)  # by their URIs in the target
     others: list[tuple[str, Document]] = field(default_factory=list)  # that the transform made, and from what
 
@@ -98,7 +99,8 @@ class Copier:
         if self.skip_existing:
             settled = {uri for uri, there in batch.uris.items() if there in existing}
         else:
-            entries = {} if isinstance(self.source, FileStore) else self.source.find(list(batch.uris))
+            can_ask = batch.documents is None and not isinstance(self.source, FileStore)
+            entries = self.source.find(list(batch.uris)) if can_ask else {}
             settled = {
                 uri
                 for uri, entry in entries.items()
@@ -110,6 +112,9 @@ class Copier:
         return [uri for uri in batch.uris if uri not in settled]
 
     def _read(self, uris: list[str], batch: Batch, outcome: Outcome) -> list[Document]:
+        if batch.documents is not None:
+            wanted = set(uris)
+            return [document for document in batch.documents if document.uri in wanted]
         if not isinstance(self.source, FileStore):
             return self.source.fetch(uris) if uris else []
         try:

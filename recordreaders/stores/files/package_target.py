@@ -4,44 +4,50 @@ import hashlib
 import json
 import os
 import shutil
-import zlib
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import closing, suppress
 from functools import lru_cache
-from itertools import starmap
+from typing import NamedTuple
 
 from recordreaders.errors import JobError, StorageError
 from recordreaders.sinks.storage import unwritable
-from recordreaders.stores.document import Document
+from recordreaders.stores.document import Document, Metadata
 from recordreaders.stores.files.disk_map import DiskMap
 from recordreaders.stores.files.metadata import PROPERTIES_ONLY, Described, Layout, encode
 from recordreaders.stores.files.names import ESCAPED, METADATA, NAKED, entry_name
 from recordreaders.stores.files.package import PackageStore
-from recordreaders.stores.files.parts import LABEL_SIZE, MLCP_NAME, Label, find_parts, label_of, part_name
+from recordreaders.stores.files.parts import MLCP_NAME, PartsWriter, find_parts, label_of, part_name
 from recordreaders.stores.files.store import readable
 from recordreaders.stores.files.target import FileTarget
-from recordreaders.stores.files.zips import ENDING_SIZE, Packed, ZipWriter, room_for
+from recordreaders.stores.files.zips import Packed, ZipWriter
 from recordreaders.stores.target import Slots, Written
 
 _KINDS = {"xml": "XML", "text": "TEXT", "json": "JSON", PROPERTIES_ONLY: "XML"}
 _READY = "ready.json"
 
 
+class _Receipt(NamedTuple):
+    path: str
+    first: str
+    last: str
+    is_plain: bool  # its URIs are in order, and no document needs a note
+
+
 @lru_cache(maxsize=256)
-def _packed_metadata(described: Described, layout: Layout) -> Packed:
-    return Packed.of(encode(described, layout))
+def _packed_metadata(metadata: Metadata, uri: str | None, layout: Layout) -> Packed:
+    return Packed.of(encode(Described(metadata, uri), layout))
 
 
-def _entries(uri: str, content: Packed, described: Described, layout: Layout) -> list[tuple[str, Packed]]:
-    is_naked = layout == "mlcp" and described.metadata.format == PROPERTIES_ONLY and not content.size
+def _entries(uri: str, content: Packed, metadata: Metadata, layout: Layout) -> list[tuple[str, Packed]]:
+    is_naked = layout == "mlcp" and metadata.format == PROPERTIES_ONLY and not content.size
     name = entry_name(uri)
     if is_naked and entry_name(f"{uri}x") == f"{uri}x":  # with its suffix, it may end in anything
         name = uri
-    metadata = _packed_metadata(Described(described.metadata, None if name == uri else uri), layout)
+    described = _packed_metadata(metadata, None if name == uri else uri, layout)
     if is_naked:
-        return [(name + NAKED, metadata)]
-    return [(name, content), (name + METADATA, metadata)][:: -1 if layout == "mlcp" else 1]
+        return [(name + NAKED, described)]
+    return [(name, content), (name + METADATA, described)][:: -1 if layout == "mlcp" else 1]
 
 
 class PackageTarget(FileTarget):
@@ -53,6 +59,7 @@ class PackageTarget(FileTarget):
         folder, base = os.path.split(self._path)
         super().__init__(name, PackageStore(name, []), f"{folder}/.{base}.staging")
         self._staged: list[str] = []
+        self._is_in_order, self._last = True, ""  # whether the staged files, end to end, are a package
         self._deleted, self._has_deletions = DiskMap(), False
         self._held.callback(self._deleted.close)
         try:
@@ -74,22 +81,26 @@ class PackageTarget(FileTarget):
 
     def write(self, documents: Sequence[Document], slots: Slots, keeps_existing: bool) -> Written:
         """The file is named for what it holds, so that a run after a killed one finds it done."""
-        temporary, digest = self._temporary(), hashlib.sha256()
+        temporary, digest = self._temporary(), hashlib.sha256(ascii([one.uri for one in documents]).encode())
         for one in documents:
-            digest.update(ascii((one.uri, one.content_hash, one.metadata)).encode())
+            digest.update(one.content_hash + _packed_metadata(one.metadata, None, "xqsync").data)
         path = f"{self.staging}/{digest.hexdigest()}.zip"
         if not os.path.exists(path):
             with unwritable(self.name), closing(ZipWriter(temporary)) as writer:
                 for one in documents:
-                    for entry in _entries(one.uri, Packed.of(one.content), Described(one.metadata), "xqsync"):
+                    for entry in _entries(one.uri, Packed.of(one.content), one.metadata, "xqsync"):
                         writer.add(*entry)
                 writer.finish()
                 _flush(temporary)
                 os.replace(temporary, path)
-        return Written({}, path)
+        uris = [one.uri for one in documents]
+        is_plain = uris == sorted(uris) == list(map(entry_name, uris)) and all(one.content for one in documents)
+        return Written({}, _Receipt(path, uris[0], uris[-1], is_plain))
 
-    def accept(self, receipt: str) -> None:
-        self._staged.append(receipt)
+    def accept(self, receipt: _Receipt) -> None:
+        self._is_in_order &= receipt.is_plain and receipt.first > self._last
+        self._staged.append(receipt.path)
+        self._last = receipt.last
 
     def delete(self, uris: Sequence[str]) -> int:
         for uri in uris:
@@ -120,51 +131,37 @@ class PackageTarget(FileTarget):
 
     def _join(self) -> dict[str, str]:
         """Returns the name that each file is to have."""
-        parts: list[tuple[ZipWriter, str | None]] = []
-        current: dict[object, ZipWriter] = {}
-        checksum, odd, is_mlcp = 0, Counter[str](), self._layout == "mlcp"
-        limit = self._max_size and max(self._max_size - ENDING_SIZE - LABEL_SIZE, 1)
+        is_mlcp = self._layout == "mlcp"
+        with closing(PartsWriter(self._temporary, self._layout, self._max_size)) as parts:
+            if self._is_in_order and not (self.store.paths or is_mlcp or self._max_size):
+                for path in self._staged:
+                    parts.append(path)
+            else:
+                self._merge(parts)
+            kinds = parts.finish()
+        for path in kinds:
+            _flush(path)
+        named_kind = found[1] if is_mlcp and (found := MLCP_NAME.search(self._path)) else None
+        if not self._max_size and list(kinds.values()) == [named_kind]:
+            return dict.fromkeys(kinds, self._path)
+        return {path: part_name(self._path, number, kind) for number, (path, kind) in enumerate(kinds.items())}
 
-        def begin(group: object, kind: str | None) -> None:
-            if group in current:
-                current[group].finish(bytes(LABEL_SIZE))
-            current[group] = self._held.enter_context(closing(ZipWriter(self._temporary())))
-            parts.append((current[group], kind))
-
+    def _merge(self, parts: PartsWriter) -> None:
+        odd, is_mlcp = Counter[str](), self._layout == "mlcp"
         with PackageStore(self.name, self._staged) as staged, staged.opened() as new, self.store.opened() as old:
             for uri, place in self.store.places():
                 if not (self._has_deletions and self._deleted.get(uri)):
                     staged.catalogue.add(uri, (None, place))
             for uri, place in staged.places():
                 reader, place = (old, place[1]) if place[0] is None else (new, place)
-                content, described = reader.packed(uri, place), reader.described(uri, place)
-                entries = _entries(uri, content, described, self._layout)
-                kind = _KINDS.get(described.metadata.format, "BINARY") if is_mlcp else None
-                # mlcp counts entries in twos, and loses step after a lone one.
-                group = kind, len(entries)
-                if group not in current or (limit and current[group].size + sum(starmap(room_for, entries)) > limit):
-                    begin(group, kind)
-                for name, packed in entries:
-                    current[group].add(name, packed)
-                    checksum = zlib.crc32(name.encode() + packed.checksum.to_bytes(4), checksum)
+                content, metadata = reader.packed(uri, place), reader.described(uri, place).metadata
+                entries = _entries(uri, content, metadata, self._layout)
+                parts.add(entries, _KINDS.get(metadata.format, "BINARY") if is_mlcp else None)
                 if entries[0][0].startswith(f"{ESCAPED}/"):
                     odd[f"URIs that MarkLogic will see under {ESCAPED}/"] += 1
                 if not (content.size or is_mlcp):
                     odd["empty documents, which XQSync takes for deletions"] += 1
-        if not parts:
-            begin(None, "XML" if is_mlcp else None)
-        for writer in current.values():
-            writer.finish(bytes(LABEL_SIZE))
-        for writer, _ in parts:
-            with open(writer.path, "r+b") as file:
-                file.seek(-LABEL_SIZE, os.SEEK_END)
-                file.write(Label(self._layout, self._max_size, len(parts), checksum).encode())
-            _flush(writer.path)
         self.notes += [f"{what}: {count:,}" for what, count in odd.items()]
-        named_kind = found[1] if is_mlcp and (found := MLCP_NAME.search(self._path)) else None
-        if not self._max_size and [kind for _, kind in parts] == [named_kind]:
-            return {parts[0][0].path: self._path}
-        return {writer.path: part_name(self._path, number, kind) for number, (writer, kind) in enumerate(parts)}
 
     def _publish(self) -> None:
         folder = os.path.dirname(self._path)

@@ -1,7 +1,10 @@
-"""Which zip files make up the package `x.zip`: that file, or numbered ones beside it."""
+"""The zip files that make up the package `x.zip`: that file, or numbered ones beside it."""
 
 import os
 import re
+import zlib
+from collections.abc import Callable, Sequence
+from itertools import starmap
 
 import msgspec
 
@@ -23,6 +26,57 @@ class Label(msgspec.Struct, frozen=True, tag_field="by", tag="recordreaders"):
 
     def encode(self) -> bytes:
         return msgspec.json.encode(self).ljust(LABEL_SIZE)
+
+
+class PartsWriter:
+    """Begins a new file when one is full, and labels them all at the end."""
+
+    def __init__(self, new_path: Callable[[], str], layout: Layout, max_size: int | None) -> None:
+        self._new_path, self._layout, self._max_size = new_path, layout, max_size
+        self._limit = max_size and max(max_size - zips.ENDING_SIZE - LABEL_SIZE, 1)
+        self._open: dict[tuple[str | None, int], zips.ZipWriter] = {}
+        self._kinds: dict[str, str | None] = {}
+        self._checksum = 0
+
+    def add(self, entries: list[tuple[str, zips.Packed]], kind: str | None) -> None:
+        """Those of one document. mlcp counts entries in twos, and loses step after a lone one."""
+        writer = self._open.get((kind, len(entries)))
+        if not writer or (self._limit and writer.size + sum(starmap(zips.room_for, entries)) > self._limit):
+            writer = self._begin(kind, len(entries))
+        for name, packed in entries:
+            writer.add(name, packed)
+        self._count(entries)
+
+    def append(self, path: str) -> None:
+        """All of a file in XQSync's layout, whatever its size."""
+        self._count((self._open.get((None, 2)) or self._begin(None, 2)).append(path))
+
+    def finish(self) -> dict[str, str | None]:
+        """By path, the kind of documents that each file holds."""
+        if not self._kinds:
+            self._begin("XML" if self._layout == "mlcp" else None, 2)
+        for writer in self._open.values():
+            writer.finish(bytes(LABEL_SIZE))
+        for path in self._kinds:
+            with open(path, "r+b") as file:
+                file.seek(-LABEL_SIZE, os.SEEK_END)
+                file.write(Label(self._layout, self._max_size, len(self._kinds), self._checksum).encode())
+        return self._kinds
+
+    def close(self) -> None:
+        for writer in self._open.values():
+            writer.close()
+
+    def _begin(self, kind: str | None, entry_count: int) -> zips.ZipWriter:
+        if full := self._open.get((kind, entry_count)):
+            full.finish(bytes(LABEL_SIZE))
+        writer = self._open[kind, entry_count] = zips.ZipWriter(self._new_path())
+        self._kinds[writer.path] = kind
+        return writer
+
+    def _count(self, entries: Sequence[tuple[str, zips.Packed | zips.Member]]) -> None:
+        for name, (_, checksum, *_) in entries:
+            self._checksum = zlib.crc32(name.encode() + checksum.to_bytes(4), self._checksum)
 
 
 def label_of(path: str) -> Label | None:

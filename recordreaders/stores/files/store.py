@@ -19,6 +19,7 @@ WITHOUT_METADATA = "documents without metadata, taken for XML"
 _received: dict[bytes, DiskMap] = {}
 _MOST_RECEIVED = 4
 _cataloguing = threading.RLock()
+_reading = threading.RLock()  # threads that all make short system calls spend their time handing the GIL to each other
 
 
 class FileStore(Store):
@@ -85,7 +86,8 @@ class FileStore(Store):
         return {one.uri: entry_of(one) for batch in batches for one in self.fetch([entry.uri for entry in batch])}
 
     def fetch(self, uris: Sequence[str]) -> list[Document]:
-        return self.read(self.locate(sorted(set(uris))))
+        with _reading:
+            return self.read(self.locate(sorted(set(uris))))
 
     def close(self) -> None:
         if self._catalogue and not self._is_copy:

@@ -28,6 +28,7 @@ _FULL, _FULL_COUNT = 0xFFFFFFFF, 0xFFFF
 _UNIX, _READABLE_FILE = 3 << 8, 0o100644 << 16
 _MOST_OVERHEAD = _LOCAL.size + 20 + _CENTRAL.size + 28
 _SMALL, _USUAL_HEADER = 1 << 16, 300  # one read takes both
+_BUFFER = 1 << 20
 ENDING_SIZE = _END64.size + _LOCATOR.size + _END.size
 
 Member = tuple[int, int, int, int, int]  # size, checksum, method, compressed size, offset
@@ -148,7 +149,7 @@ class ZipWriter:
 
     def __init__(self, path: str) -> None:
         self.path, self.count = path, 0
-        self._file = open(path, "wb", 1 << 20)  # noqa: SIM115
+        self._file = open(path, "wb", _BUFFER)  # noqa: SIM115
         self._directory = tempfile.TemporaryFile(buffering=1 << 16, dir=os.path.dirname(path))  # noqa: SIM115
         self._offset = self._listed = 0
 
@@ -158,16 +159,40 @@ class ZipWriter:
         return self._offset + self._listed
 
     def add(self, name: str, packed: Packed) -> None:
-        spelled, sizes, offset = name.encode(), (len(packed.data), packed.size), self._offset
-        wide = [packed.size, len(packed.data)] if max(sizes) >= _FULL else []
-        version = 45 if wide or offset >= _FULL else 20
-        shared = version, _IS_UTF8, packed.method, 0, _DATE, packed.checksum, *((_FULL, _FULL) if wide else sizes)
-        extra = _zip64_field(wide)
-        self._offset += self._file.write(_LOCAL.pack(b"PK\3\4", *shared, len(spelled), len(extra)) + spelled + extra)
-        self._offset += self._file.write(packed.data)
-        extra = _zip64_field([*wide, offset]) if offset >= _FULL else extra
-        rest = len(spelled), len(extra), 0, 0, 0, _READABLE_FILE, min(offset, _FULL)
-        self._listed += self._directory.write(_CENTRAL.pack(b"PK\1\2", _UNIX | 45, *shared, *rest) + spelled + extra)
+        size, checksum, method, data = packed
+        spelled, length, offset = name.encode(), len(data), self._offset
+        self._list(spelled, size, checksum, method, length, offset)
+        version, extra = 20, b""
+        if size >= _FULL or length >= _FULL:
+            version, extra, size, length = 45, _zip64_field([size, length]), _FULL, _FULL
+        header = _LOCAL.pack(
+            b"PK\3\4", version, _IS_UTF8, method, 0, _DATE, checksum, length, size, len(spelled), len(extra)
+        )
+        self._offset += self._file.write(header + spelled + extra) + self._file.write(data)
+
+    def append(self, path: str) -> list[tuple[str, Member]]:
+        """Adds all entries of a file that this class has written, without reading them one by one."""
+        added = list(members(path))
+        for name, (size, checksum, method, length, offset) in added:
+            self._list(name.encode(), size, checksum, method, length, self._offset + offset)
+        with open(path, "rb") as file:
+            left = _ending(file, path)[0]
+            file.seek(0)
+            while part := file.read(min(left, _BUFFER)):
+                self._offset += self._file.write(part)
+                left -= len(part)
+        return added
+
+    def _list(self, name: bytes, size: int, checksum: int, method: int, length: int, offset: int) -> None:
+        version, extra = 20, b""
+        if size >= _FULL or length >= _FULL or offset >= _FULL:
+            is_wide = max(size, length) >= _FULL
+            extra = _zip64_field([size, length] * is_wide + [offset] * (offset >= _FULL))
+            version, offset = 45, min(offset, _FULL)
+            size, length = (_FULL, _FULL) if is_wide else (size, length)
+        shared = version, _IS_UTF8, method, 0, _DATE, checksum, length, size, len(name), len(extra)
+        record = _CENTRAL.pack(b"PK\1\2", _UNIX | 45, *shared, 0, 0, 0, _READABLE_FILE, offset)
+        self._listed += self._directory.write(record + name + extra)
         self.count += 1
 
     def finish(self, comment: bytes = b"") -> None:
@@ -187,4 +212,4 @@ class ZipWriter:
 
 
 def _zip64_field(numbers: list[int]) -> bytes:
-    return struct.pack(f"<2H{len(numbers)}Q", 1, 8 * len(numbers), *numbers) if numbers else b""
+    return struct.pack(f"<2H{len(numbers)}Q", 1, 8 * len(numbers), *numbers)
