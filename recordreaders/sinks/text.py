@@ -9,6 +9,7 @@ from recordreaders.errors import JobError
 from recordreaders.model import arrays
 from recordreaders.model.arrays import joined_bytes, text
 from recordreaders.model.sizes import MB
+from recordreaders.scan.native import core
 from recordreaders.sinks.aligning import Alignment
 from recordreaders.sinks.spelling import as_text, concat, flat_columns, flat_schema, json_object, replace_characters
 
@@ -74,11 +75,11 @@ class TextEncoder:
             from recordreaders.sinks.wukong import encode_rows
 
             return encode_rows(self._options.table, batch, self._options.timezone)
-        from recordreaders.sinks.record_lines import record_lines
-
         if batch.num_columns > 1 or batch[0].type != pa.string():
             raise JobError("this format is for whole records", "Use: recordreaders split INPUT")
-        return joined_bytes(record_lines(batch[0]))
+        _, offsets, texts = batch[0].buffers()
+        ends = offsets[4 * batch[0].offset :][: 4 * batch.num_rows + 4]
+        return core.record_lines(texts.to_pybytes(), ends, batch.num_rows)
 
     def _delimited(self, columns: list[pa.Array]) -> pa.Array:
         protect = self._quoted if self._quotes else self._escaped

@@ -3,11 +3,15 @@
 import gzip
 import os
 import pty
+import random
 import subprocess
 import sys
+from contextlib import suppress
 
 import pytest
 from lxml import etree
+
+import recordreaders
 
 AWKWARD = [
     "<r>one\ntwo\r\nthree\rfour\tfive&#13;</r>",
@@ -17,6 +21,9 @@ AWKWARD = [
     "<r a='\"'>it's \"quoted\n\" > there</r>",
     "<r><m:x m:k='&#10;'/>\n</r>",
     "<r/>",
+    "<r><![CDATA[\n]]]]>>]]<![CDATA[>\n]>]]>]></r>",
+    "<r><!--->\n--><?p ?\n>?><![CDATA[<kept>]]></r>",
+    "<r>" + "\n" * 3000 + "</r>",
 ]
 
 
@@ -73,3 +80,17 @@ def test_rows_on_a_terminal_are_aligned(write):
     os.close(terminal)
     with open(screen, "rb", buffering=0) as shown:
         assert shown.read(1000) == b"a   \t  n\r\nx   \t100\r\nlong\t  2\r\n"
+
+
+def test_any_markup_becomes_one_line(write, tmp_path, scanner):
+    chance = random.Random(1)
+    words = ["<a k='>\n'/>", '<a\tk="\'"/>', "<!--", "-->", "<![CDATA[", "]]>", "<?p ", "?>", *"\n\t\r]->é", "&amp;"]
+    records = []
+    while len(records) < 1500:
+        with suppress(etree.XMLSyntaxError):
+            etree.fromstring(record := f"<r>{''.join(chance.choices(words, k=chance.randrange(9)))}</r>")
+            records.append(record)
+    recordreaders.split(write("".join(records).encode()), out := tmp_path / "out", record="r")
+    lines = out.read_bytes().split(b"\n")[:-1]
+    assert [values(etree.fromstring(line)) for line in lines] == [values(etree.fromstring(one)) for one in records]
+    assert not any(b"\t" in line or b"\r" in line for line in lines)

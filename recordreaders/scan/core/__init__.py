@@ -10,7 +10,8 @@ Rules for these modules, which setup.py joins into one:
 
 from .columns import Column, Matches
 from .document import Scanner
+from .lines import record_lines
 from .spans import Spans
 from .survey import Survey
 
-__all__ = ["Column", "Matches", "Scanner", "Spans", "Survey"]
+__all__ = ["Column", "Matches", "Scanner", "Spans", "Survey", "record_lines"]

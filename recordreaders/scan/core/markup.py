@@ -71,12 +71,19 @@ def append_escaped(s: State, name: cython.int, tape: Tape) -> cython.void:
     for at in range(start, start + s.names.rows[name].length):
         byte = pool[at]
         if byte < 32 or byte == ord("&") or byte == ord("<") or byte == ord('"'):
-            append_literal(b"&#", 0, 2, tape)
-            append_literal(b"0123456789", byte // 10, 1, tape)
-            append_literal(b"0123456789", byte % 10, 1, tape)
-            append_literal(b";", 0, 1, tape)
+            append_number(byte, tape)
         else:
             append_literal(pool, at, 1, tape)
+
+
+@cfunc
+@nogil
+def append_number(byte: cython.uchar, tape: Tape) -> cython.void:
+    """A character reference, for a code below 100."""
+    append_literal(b"&#", 0, 2, tape)
+    append_literal(b"0123456789", byte // 10, byte >= 10, tape)
+    append_literal(b"0123456789", byte % 10, 1, tape)
+    append_literal(b";", 0, 1, tape)
 
 
 @cfunc

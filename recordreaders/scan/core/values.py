@@ -19,6 +19,7 @@ SECONDS_IN_A_DAY: Final = 86_400
 FIRST_SECOND: Final = -cast(longlong, 62_135_596_800)  # of the year 1
 LAST_SECOND: Final = cast(longlong, 253_402_300_799)  # of the year 9999
 
+# Compiled, 10**zeros would be a float.
 POWERS_OF_TEN = array("q", [int("1" + "0" * zeros) for zeros in range(EXACT_DIGITS)])
 powers_of_ten = cython.declare("long long *", cast("long long *", numbers_of(POWERS_OF_TEN, "q")))
 
