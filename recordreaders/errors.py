@@ -1,6 +1,5 @@
 """All that the library raises. A message says what is wrong and where, and its second line what to do."""
 
-import difflib
 from collections.abc import Iterable
 
 
@@ -37,6 +36,8 @@ class DataError(Error):
 
 def suggest(word: str, choices: Iterable[str]) -> str:
     """A remedy for a word that is none of `choices`."""
+    import difflib
+
     choices = list(choices)
     by_lower = {choice.lower(): choice for choice in choices}
     close = difflib.get_close_matches(word.lower(), by_lower, n=1)

@@ -22,15 +22,17 @@ DONE, FAILED, WRONG_USAGE = 0, 1, 2
 _OBJECTS_BETWEEN_COLLECTIONS = 50_000  # imports and listings make very many, and free none
 
 
-def make_parser() -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParser]]:
+def make_parser(only: str | None = None) -> tuple[argparse.ArgumentParser, dict[str, argparse.ArgumentParser]]:
+    """With all commands, or `only` that one if there is such."""
     parser = argparse.ArgumentParser(
         "recordreaders", description="Split XML dumps exactly into records, and use those."
     )
     parser.add_argument("--version", action="version", version=f"recordreaders {__version__}")
     choices = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
-    for found in pkgutil.iter_modules(commands.__path__):
-        module = importlib.import_module(f"{commands.__name__}.{found.name}")
-        command = choices.add_parser(found.name, help=module.__doc__, description=module.__doc__, allow_abbrev=False)
+    names = [found.name for found in pkgutil.iter_modules(commands.__path__)]
+    for name in [only] if only and only in names else names:
+        module = importlib.import_module(f"{commands.__name__}.{name}")
+        command = choices.add_parser(name, help=module.__doc__, description=module.__doc__, allow_abbrev=False)
         module.add_arguments(command)
         add_console_arguments(command)
         command.set_defaults(run=module.run)
@@ -41,7 +43,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     if argv is None:
         gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     words = list(sys.argv[1:] if argv is None else argv)
-    parser, by_name = make_parser()
+    parser, by_name = make_parser(words[0] if words else None)
     # A command's own parser lets options stand between its inputs.
     arguments = (
         by_name[words[0]].parse_intermixed_args(words[1:])

@@ -4,7 +4,6 @@ import os
 import re
 import tomllib
 from collections.abc import Container, Mapping
-from importlib import resources
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -40,7 +39,7 @@ def make_job(job: str | os.PathLike[str] | Job | None = None, **amendments: Any)
 
 def shipped_folder() -> Path:
     """conf/ lies beside the package in a checkout, and inside it once installed."""
-    package = Path(str(resources.files("recordreaders")))
+    package = Path(__file__).parents[1]
     return package / "conf" if (package / "conf").is_dir() else package.parent / "conf"
 
 

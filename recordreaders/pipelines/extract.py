@@ -10,7 +10,6 @@ import pyarrow as pa
 from recordreaders.errors import DataError, JobError, StorageError, quoted
 from recordreaders.model.job import Job
 from recordreaders.model.sizes import GB, MB
-from recordreaders.pipelines.boundaries import proven_tasks, run_proven
 from recordreaders.pipelines.planning import IN_MEMORY_SPLIT
 from recordreaders.pipelines.reading import Reading, Setting
 from recordreaders.pipelines.refusals import write_rows
@@ -133,5 +132,7 @@ def _outcomes(
     task = PartsTask(reading.scan, tables, layout, sink.earlier_records, staging, smallest // 2 * is_local)
     if not layout.is_normalized:
         return reading.outcomes(task, split_size, whole_streams)
+    from recordreaders.pipelines.boundaries import proven_tasks, run_proven
+
     # Keys are the records' numbers, which a first pass must find.
     return run_proven(reading, proven_tasks(reading.scan, setting, split_size), task)

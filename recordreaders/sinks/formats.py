@@ -113,10 +113,11 @@ class RowWriter:
         self._encoding: deque[Future[Any]] = deque()
         self._has_head = False
 
-    def write(self, batch: pa.RecordBatch) -> None:
+    def write(self, batch: pa.RecordBatch, size: int | None = None) -> None:
+        """`size` is the batch's `nbytes`, which takes long to find."""
         if batch.num_rows:
             self._gathered.append(batch)
-            self._gathered_bytes += batch.nbytes
+            self._gathered_bytes += size or batch.nbytes
             self._gathered_rows += batch.num_rows
         if self._gathered_bytes >= self._encoder.group_bytes or self._gathered_rows >= self._encoder.group_rows:
             self._encode_group()

@@ -40,9 +40,9 @@ class _OpenPart:
         encoder = replace(staging.format, table=table).encoder(staging.schemas[table])
         self._writer = RowWriter(self.stream, encoder, helpers)
 
-    def write(self, batch: pa.RecordBatch) -> None:
-        self._writer.write(batch)
-        self.part, self.size = self.part._replace(rows=self.part.rows + batch.num_rows), self.size + batch.nbytes
+    def write(self, batch: pa.RecordBatch, size: int) -> None:
+        self._writer.write(batch, size)
+        self.part, self.size = self.part._replace(rows=self.part.rows + batch.num_rows), self.size + size
 
     def finish(self) -> Part:
         self._writer.finish()
@@ -65,14 +65,14 @@ class _Writer:
                 self._append(table, "", batch)
 
     def _append(self, table: str, partition: str, batch: pa.RecordBatch) -> None:
-        current = self._open.get(table)
+        current, size = self._open.get(table), batch.nbytes
         if current and (current.size >= _PART_SIZE or current.part.partition != partition):
             self._finish_part(table)
         if table not in self._open:
             # Handing a small partition to a thread and waiting for it would gain nothing.
-            helpers = None if partition and batch.nbytes < MB // 4 else self._helpers
+            helpers = None if partition and size < MB // 4 else self._helpers
             self._open[table] = _OpenPart(self._staging, table, partition, helpers)
-        self._open[table].write(batch)
+        self._open[table].write(batch, size)
 
     def _finish_part(self, table: str) -> None:
         self._finished.append(self._open[table].finish())
