@@ -8,10 +8,12 @@ any bad record, the work is thrown away and the sources are read one by one, whi
 import os
 import re
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 from typing import Any
+
+import pyarrow as pa
 
 from recordreaders.errors import Error
 from recordreaders.model.job import Job
@@ -28,7 +30,8 @@ from recordreaders.sources.source import Input, Source, Text
 from recordreaders.sources.texts import MemoryText
 from recordreaders.sources.unpacking import UnpackedSource
 
-_LARGEST_SOURCE, _BATCH_SIZE, _FEWEST_SOURCES = 64 * KB, 2 * MB, 16
+FEWEST_SOURCES = 16
+_LARGEST_SOURCE, _BATCH_SIZE, _LEAST_WEIGHT = 64 * KB, 2 * MB, 256
 _SEPARATOR = b"end-%s" % os.urandom(8).hex().encode()
 _AFTER_SOURCE = b"<%s/>" % _SEPARATOR
 _DECLARATION = b'<?xml version="1.0"?>'  # ends the effect of the DOCTYPE before it
@@ -66,8 +69,8 @@ def read_joined(
 ) -> Iterator[Outcome]:
     """Gives the rows that `one_by_one` gives for all the members, and then the last outcome."""
     walk = None
-    for run in _runs(members, job):
-        if len(run) >= _FEWEST_SOURCES:
+    for run in runs_of(members, job):
+        if len(run) >= FEWEST_SOURCES:
             if walk:
                 outcome = walk.finish()
                 outcome.is_last = walk.has_failed
@@ -85,13 +88,13 @@ def read_joined(
     yield (walk or start_walk()).finish()
 
 
-def _runs(members: Sequence[Input | Source], job: Job) -> Iterator[list[Any]]:
+def runs_of(members: Iterable[Input | Source], job: Job) -> Iterator[list[Any]]:
     """Small sources of one kind, or any other by itself. A run ends with its folder, unless it is still short."""
     run: list[Any] = []
     size, kind, folder = 0, None, None
     try:
         for one, own_kind, own_folder in _sorted_out(members, job):
-            is_full = len(run) >= _FEWEST_SOURCES and (size >= _BATCH_SIZE or own_folder != folder)
+            is_full = len(run) >= FEWEST_SOURCES and (size >= _BATCH_SIZE or own_folder != folder)
             if run and (is_full or own_kind != kind):
                 yield run
                 run, size = [], 0
@@ -99,14 +102,14 @@ def _runs(members: Sequence[Input | Source], job: Job) -> Iterator[list[Any]]:
                 yield [one]  # a stream lasts only until the next source is asked for
             else:
                 run.append(one)
-                size, kind, folder = size + one.size, own_kind, own_folder
+                size, kind, folder = size + max(one.size, _LEAST_WEIGHT), own_kind, own_folder
     except Error:
         yield run  # an error comes in its turn
         raise
     yield run
 
 
-def _sorted_out(members: Sequence[Any], job: Job) -> Iterator[tuple[Any, Any, Any]]:
+def _sorted_out(members: Iterable[Any], job: Job) -> Iterator[tuple[Any, Any, Any]]:
     """Each with its kind, if it is small, and its folder. Plain local files stay unopened, which is quickest."""
     is_plain = job.encoding is None and job.on_bad_bytes == "fail"
     for member in members:
@@ -119,14 +122,26 @@ def _sorted_out(members: Sequence[Any], job: Job) -> Iterator[tuple[Any, Any, An
             yield source, source.declared_encoding or "" if is_small else None, source.read_beside
 
 
-def _try_joined(run: list[Any], job: Job, walk: Walk) -> list[Outcome] | None:
+def joined_roots(run: list[Any], job: Job, walk: Walk) -> list[bytes] | None:
+    """For a job that takes each root as markup. None unless each source is sound, and has one."""
+    outcomes = _scan(run, job, walk)
+    roots = [root for outcome in outcomes for root in outcome.content[0].view(pa.binary()).to_pylist()]
+    return roots[::2] if len(roots) == 2 * len(run) and set(roots[1::2]) == {_AFTER_SOURCE} else None
+
+
+def _scan(run: list[Any], job: Job, walk: Walk) -> list[Outcome]:
+    """Nothing, after any doubt. The separators are yet to be checked."""
     contents = _load(run) if isinstance(run[0], FileInput) else [one.content for one in run]
     if not (contents and all(_LAST_TAG.match(content, content.rfind(b"<")) for content in contents)):
-        return None
+        return []
     if not (source := _joined(run, contents, job)):
-        return None
+        return []
     outcomes = [*walk.read(source, source.open()), walk.finish()]
-    if _remove_separators(outcomes) != len(run) or any(outcome.rejects for outcome in outcomes):
+    return [] if any(outcome.rejects for outcome in outcomes) else outcomes
+
+
+def _try_joined(run: list[Any], job: Job, walk: Walk) -> list[Outcome] | None:
+    if not (outcomes := _scan(run, job, walk)) or _remove_separators(outcomes) != len(run):
         return None
     last = outcomes[-1]
     last.is_last, last.sources = False, last.sources + len(run) - 1

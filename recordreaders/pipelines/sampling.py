@@ -1,6 +1,6 @@
 """A survey of whole documents, from the heads of the first inputs: what the record is chosen by."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import closing
 from itertools import islice
 
@@ -12,7 +12,7 @@ from recordreaders.scan.context import Context
 from recordreaders.scan.feeder import Feeder
 from recordreaders.scan.harvest import Harvester
 from recordreaders.scan.survey import Node, SurveyHarvester
-from recordreaders.sources.source import Input, Source, read_range
+from recordreaders.sources.source import Input, Source, each_source, read_range
 
 _HEAD, _SOURCES = 2 * MB, 20
 
@@ -23,7 +23,7 @@ def survey_heads(inputs: Sequence[Input], job: Job) -> tuple[Node, bool]:
     bare = Job(dtd=job.dtd, limits=limits)
     surveyor, tree, is_whole, budget = SurveyHarvester(msgspec.structs.replace(bare, record="/*")), Node(), True, _HEAD
     finder, reader = Feeder(Harvester(bare).program), Feeder(surveyor.program)
-    for source in islice(_sources(inputs, job), _SOURCES):
+    for source in islice(each_source(inputs, job), _SOURCES):
         with closing(source.open()) as text:
             head = bytes(read_range(text, 0, _HEAD))
         # Close whatever is open where the head, or the well-formed part of it, ends.
@@ -35,11 +35,6 @@ def survey_heads(inputs: Sequence[Input], job: Job) -> tuple[Node, bool]:
         if budget <= 0:
             break
     return tree, is_whole
-
-
-def _sources(inputs: Sequence[Input], job: Job) -> Iterator[Source]:
-    for one in inputs:
-        yield from one.sources(job)
 
 
 def _feed(feeder: Feeder, source: Source, data: bytes, is_last: bool) -> tuple[str, int]:

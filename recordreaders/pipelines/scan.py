@@ -6,11 +6,11 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing, contextmanager, nullcontext
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, cast
+from typing import Any
 
 from recordreaders.model.job import Job
 from recordreaders.model.sizes import MB
-from recordreaders.pipelines.joining import can_join, read_joined
+from recordreaders.pipelines.joining import can_join, joined_roots, read_joined
 from recordreaders.pipelines.markers import BETWEEN_RECORDS, MarkerWalk, begin_pattern
 from recordreaders.pipelines.searching import record_names, search, start_tag
 from recordreaders.pipelines.splits import Boundary, Group, Guess, Outcome, Split, Task
@@ -18,7 +18,7 @@ from recordreaders.pipelines.walk import Walk, WrongGuessError
 from recordreaders.scan.context import AFTER_ROOT, Context
 from recordreaders.scan.feeder import Feeder
 from recordreaders.scan.harvest import Harvester
-from recordreaders.sources.source import Input, Source, Text
+from recordreaders.sources.source import Input, Source, Text, each_source
 from recordreaders.sources.texts import ReleasedError
 
 _GUESSES = 50
@@ -53,6 +53,11 @@ class Scan:
                     yield from self._read_split(task, text, tools)
             except ReleasedError:
                 return
+
+    def roots(self, run: list[Source]) -> list[bytes] | None:
+        """See `joined_roots`."""
+        with self._tools(0) as tools:
+            return joined_roots(run, self.jobs[0], self._walk(tools, 0))
 
     def _walk(self, tools: tuple[Harvester, Feeder], table: int) -> Walk:
         return (MarkerWalk if self.jobs[table].begin else Walk)(*tools, table, self.is_lenient)
@@ -141,11 +146,10 @@ class Scan:
 
 
 def _read_each(job: Job, members: Sequence[Input | Source], walk: Walk) -> Iterator[Outcome]:
-    for member in members:
-        for source in cast(Input, member).sources(job) if hasattr(member, "sources") else [member]:
-            with closing(source.open()) as text:
-                for outcome in walk.read(source, text):
-                    text.release(outcome.end.offset if outcome.end else 0)
-                    yield outcome
-            if walk.has_failed:
-                return
+    for source in each_source(members, job):
+        with closing(source.open()) as text:
+            for outcome in walk.read(source, text):
+                text.release(outcome.end.offset if outcome.end else 0)
+                yield outcome
+        if walk.has_failed:
+            return

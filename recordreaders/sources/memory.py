@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping
 from contextlib import closing
 from dataclasses import dataclass, field
+from typing import Any
 
 from recordreaders.errors import DataError
 from recordreaders.model.job import Job
@@ -40,6 +41,13 @@ class MemorySource:
 def in_memory(source: Source, most: int) -> MemorySource:
     if isinstance(source, MemorySource):
         return source
+    known = source.name, source.member
+    if content := getattr(source, "content", None):
+        check_size(label(source), len(content), most)
+        held: Any = source
+        return MemorySource(
+            *known, content, held.stored_size, held.changes or {}, source.read_beside, source.declared_encoding
+        )
     parts, size = list[bytearray](), 0
     with closing(source.open()) as text:
         while size != source.size and (part := read_range(text, size, min(source.size or MB, 16 * MB))):
@@ -47,10 +55,7 @@ def in_memory(source: Source, most: int) -> MemorySource:
             text.release(size := size + len(part))
             check_size(label(source), size, most)
         stored_size, changes = text.stored_offset(size) - text.stored_offset(0), dict(text.changes)
-    content = b"".join(parts)
-    return MemorySource(
-        source.name, source.member, content, stored_size, changes, source.read_beside, source.declared_encoding
-    )
+    return MemorySource(*known, b"".join(parts), stored_size, changes, source.read_beside, source.declared_encoding)
 
 
 def check_size(name: str, size: int, most: int) -> None:

@@ -1,6 +1,6 @@
 """The interfaces between inputs and the pipelines."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Protocol
 
 from recordreaders.model.job import Job
@@ -59,6 +59,14 @@ class Input(Protocol):
     def can_be_reread(self) -> bool: ...
 
     def sources(self, job: Job) -> Iterator[Source]: ...
+
+
+def each_source(members: Iterable[Input | Source], job: Job) -> Iterator[Source]:
+    for member in members:
+        if hasattr(member, "sources"):
+            yield from member.sources(job)
+        else:
+            yield member
 
 
 def label(origin: Origin) -> str:

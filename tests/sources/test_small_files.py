@@ -31,6 +31,8 @@ NEIGHBOURS = {
     "late declaration": (b'\n<?xml version="1.0"?><r/>', b"\xef\xbb\xbf<r/>"),
     "encoding": (b'<?xml version="1.0" encoding="latin-1"?><r>\xc3\xa9</r>', "<r>é</r>".encode("utf-16")),
     "packed": (gzip.compress(b"<r>a</r>"), b"<r/>"),
+    "two roots, and none": (b"<r/><r/>", b"<!-- <r/>"),
+    "control character": (b"<r>&#1;</r>", b"<!-- before --><r/><!-- after -->"),
     "bad value": (b'<r n="x"/>', b"<r/>"),
     "other elements": (b"<d><r/><other/></d>", b"<e/>"),
 }
@@ -62,11 +64,31 @@ def holding(request, write, tmp_path):
     return make
 
 
-@pytest.mark.parametrize("name", NEIGHBOURS)
-def test_same_as_one_by_one(name, holding, tmp_path, monkeypatch):
+def among_others(name):
     members = {f"{number // 20}/{number:02}.xml": b"<d><r>%d</r></d>" % number for number in range(60)}
     members |= {"notes.txt": b"<r/>", "1/30a.xml": NEIGHBOURS[name][0], "1/30b.xml": NEIGHBOURS[name][1]}
-    source, job = holding(dict(sorted(members.items()))), {"record": "r", "fields": FIELDS}
+    return dict(sorted(members.items()))
+
+
+@pytest.mark.parametrize("name", NEIGHBOURS)
+def test_whole_files_load_as_one_by_one(name, holding, tmp_path, monkeypatch):
+    source, rejects = holding(among_others(name)), tmp_path / "rejects.jsonl"
+
+    def loaded(store):
+        summary = recordreaders.load(source, to=store, rejects=rejects, batch_collection=False)
+        with open_database(store) as opened:
+            documents = [(one, one.record) for one in opened.documents()]
+        return documents, replace(summary, seconds=0, output=None), rejects.read_text()
+
+    joined = loaded(tmp_path / "joined.db")
+    monkeypatch.setattr(joining, "FEWEST_SOURCES", 1000)
+    assert len(joined[0]) >= 60
+    assert joined == loaded(tmp_path / "apart.db")
+
+
+@pytest.mark.parametrize("name", NEIGHBOURS)
+def test_same_as_one_by_one(name, holding, tmp_path, monkeypatch):
+    source, job = holding(among_others(name)), {"record": "r", "fields": FIELDS}
     lenient = {"rejects": tmp_path / "rejects.jsonl"}
     choices = [
         job,
@@ -80,16 +102,17 @@ def test_same_as_one_by_one(name, holding, tmp_path, monkeypatch):
         return [result(source, tmp_path / "out.tsv", **options) for options in choices]
 
     joined = results()
-    monkeypatch.setattr(joining, "_FEWEST_SOURCES", 1000)
+    monkeypatch.setattr(joining, "FEWEST_SOURCES", 1000)
     assert joined == results()
 
 
-def test_sound_ones_are_joined_for_the_survey_and_the_rows(holding, monkeypatch):
+def test_sound_ones_are_joined_for_a_survey_for_rows_and_for_a_load(holding, monkeypatch, tmp_path):
     source, read, begun = holding({f"{n:03}.xml": b'<r k="%d"><v/></r>' % n for n in range(100)}), Walk.read, []
     monkeypatch.setattr(Walk, "read", lambda *given: begun.append(1) or read(*given))
     rows = recordreaders.read(source, with_source=True, workers=1).read_all()
     assert (rows.column_names, rows["k"].to_pylist()) == (["k", "v", "_source", "_member", "_offset"], [*range(100)])
     assert len(begun) == 2
+    assert (recordreaders.load(source, to=tmp_path / "x.db").written, len(begun)) == (100, 3)
 
 
 def test_large_and_small_keep_their_order(holding):
