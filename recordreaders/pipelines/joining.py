@@ -36,7 +36,8 @@ _SEPARATOR = b"end-%s" % os.urandom(8).hex().encode()
 _AFTER_SOURCE = b"<%s/>" % _SEPARATOR
 _DECLARATION = b'<?xml version="1.0"?>'  # ends the effect of the DOCTYPE before it
 _DECLARED = (b"<?xml ", b"\xef\xbb\xbf<?xml ")
-_LAST_TAG = re.compile(rb"<(?:/[^\s>]*[^\s>?-]|[^!?][^<]*/)>\s*\Z")  # else the separator might pass for its root
+_LAST_TAG = re.compile(rb"<(?:/[^\s>]*[^\s>?-]|[^!?][^<]*/)>\s*\Z")
+_COMMENT_END = re.compile(rb"-->\s*\Z")
 _HELD = (MemorySource, UnpackedSource, FileSource)
 # Threads that all make short system calls spend their time handing the GIL to each other.
 _loading = threading.Lock()
@@ -132,12 +133,23 @@ def joined_roots(run: list[Any], job: Job, walk: Walk) -> list[bytes] | None:
 def _scan(run: list[Any], job: Job, walk: Walk) -> list[Outcome]:
     """Nothing, after any doubt. The separators are yet to be checked."""
     contents = _load(run) if isinstance(run[0], FileInput) else [one.content for one in run]
-    if not (contents and all(_LAST_TAG.match(content, content.rfind(b"<")) for content in contents)):
+    if not (contents and all(map(_has_a_root, contents))):
         return []
     if not (source := _joined(run, contents, job)):
         return []
     outcomes = [*walk.read(source, source.open()), walk.finish()]
     return [] if any(outcome.rejects for outcome in outcomes) else outcomes
+
+
+def _has_a_root(content: bytes) -> bool:
+    """If it is well-formed so far. Without one, the separator might pass for its root."""
+    end = len(content)
+    while not _LAST_TAG.match(content, content.rfind(b"<", 0, end), end):
+        if not (closer := _COMMENT_END.search(content, max(end - 16, 0), end)):
+            return False
+        if (end := content.rfind(b"<!--", 0, closer.start())) < 0:
+            return False
+    return True
 
 
 def _try_joined(run: list[Any], job: Job, walk: Walk) -> list[Outcome] | None:

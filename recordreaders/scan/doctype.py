@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from collections import deque
 from collections.abc import Callable
 from functools import lru_cache
 from typing import NamedTuple
@@ -25,6 +26,11 @@ DOCTYPE = re.compile(
 # As libxml2 writes a DTD: one attribute to a declaration.
 _ATTLIST = re.compile(
     rb"%s|%s|<!ATTLIST (\S+) (\S+) (CDATA)?([^\"'>]*)(%s)?>" % (_ASIDE, _LITERAL, _LITERAL), re.DOTALL
+)
+_UNPARSED_ENTITY = re.compile(
+    rb"""(%s|%s)|(?<=[\[>])[ \t\r\n]*+<!ENTITY +[A-Za-z_][-\w.]* +SYSTEM +"[-\w./]*" +NDATA +[A-Za-z_]\w* *>"""
+    % (_ASIDE, _LITERAL),
+    re.DOTALL,
 )
 _DTD_SUFFIXES = (".dtd", ".ent", ".mod")
 _ESCAPES = {'"': "&quot;", "'": "&apos;", "\t": "&#9;", "\n": "&#10;", "\r": "&#13;"}
@@ -97,10 +103,12 @@ class Doctype:
     def file(self, url: str) -> bytes | None:
         """Once the DTD has been read, no further file is: what is asked for then is an external entity."""
         if self._is_open and url not in self._files:
-            path = posixpath.normpath(unquote(urlsplit(url).path).replace("\\", "/"))
-            path = posixpath.basename(path) if path.startswith(("/", "..")) or ":" in url else path
-            self._files[url] = self._read_beside(path) if path.lower().endswith(_DTD_SUFFIXES) else None
+            self._files[url] = _read_file(url, self._read_beside)
         return self._files.get(url)
+
+    def has_files_of(self, read_beside: ReadBeside) -> bool:
+        """Whether it would be the same, had it been read from there."""
+        return all(_read_file(url, read_beside) == content for url, content in self._files.items())
 
     def _parse(self, document: bytes) -> tuple[etree._Element, list[str]]:
         """lxml by itself would also refuse some documents that are well-formed, and only not valid."""
@@ -148,6 +156,12 @@ class Doctype:
         return self._entities[name, in_attribute]
 
 
+def _read_file(url: str, read_beside: ReadBeside) -> bytes | None:
+    path = posixpath.normpath(unquote(urlsplit(url).path).replace("\\", "/"))
+    path = posixpath.basename(path) if path.startswith(("/", "..")) or ":" in url else path
+    return read_beside(path) if path.lower().endswith(_DTD_SUFFIXES) else None
+
+
 def undefined_entity(name: str, missing_files: list[str]) -> DataError:
     if missing_files:
         reason = f"the entity &{name}; is not defined, and the DTD {quoted(missing_files[0])} was not found"
@@ -159,6 +173,21 @@ def _reason(error: etree.XMLSyntaxError) -> str:
     return re.sub(r",? (line \d+|see xml).*", "", error.msg, flags=re.DOTALL).strip()
 
 
-@lru_cache(maxsize=64)
+def without_pictures(text: bytes) -> bytes:
+    """Each patent declares its drawings, to which no text can refer. Without those, their DOCTYPEs are the same."""
+    return _UNPARSED_ENTITY.sub(rb"\1", text) if b"NDATA" in text else text
+
+
 def read_doctype(text: bytes, read_beside: ReadBeside, is_given: bool) -> Doctype:
-    return Doctype(text, read_beside, is_given)
+    """Reading a DTD's files again takes a fraction of the time that parsing them does."""
+    earlier = _read_earlier(text, is_given)
+    for doctype in earlier.copy():
+        if doctype.has_files_of(read_beside):
+            return doctype
+    earlier.appendleft(doctype := Doctype(text, read_beside, is_given))
+    return doctype
+
+
+@lru_cache(maxsize=32)
+def _read_earlier(text: bytes, is_given: bool) -> deque[Doctype]:
+    return deque(maxlen=2)

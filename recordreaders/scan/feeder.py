@@ -5,6 +5,7 @@ import codecs
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any, Protocol
 
 from recordreaders.errors import DataError, quoted
@@ -84,6 +85,7 @@ class Feeder:
         self._free = _FIRST_POSITION
         self._doctype: Doctype | None = None
         self._doctype_text = b""
+        self._read_doctype = lru_cache(maxsize=16)(_read_doctype)  # for this run only: the files may change
         self._setting: tuple[object, ...] = ()
         self._counted = (-1, 0, 0)
         self._spare, self.lacks_room = _SPARE, False
@@ -110,7 +112,7 @@ class Feeder:
     def shrink(self) -> None:
         """Give back the memory that a large record, or very many names, have taken."""
         if max(self.scanner.capacity, self.scanner.name_memory) > _SWOLLEN:
-            self.scanner, self._setting, self._spare = core.Scanner(self.program), (), _SPARE
+            self.scanner, self._setting, self._spare, self._doctype = core.Scanner(self.program), (), _SPARE, None
 
     def _needed(self, size: int, context: Context) -> int:
         return size + (len(context.markup) if context.ancestors else 0) + self._spare + 2 * _PADDING
@@ -120,7 +122,7 @@ class Feeder:
         if self._setting != (setting := (origin.declared_encoding, origin.read_beside)):
             self._setting, self._doctype_text = setting, b""
             self.scanner.know_declaration(b"")
-            self.scanner.know_doctype(b"", ())
+            self.scanner.know_doctype(b"")
         doctype = context.doctype or (_NO_DOCTYPE if self.program.job.dtd else b"")
         if doctype and doctype != self._doctype_text:
             self._load_doctype(doctype, origin)
@@ -213,11 +215,13 @@ class Feeder:
         return scanner.position
 
     def _load_doctype(self, text: bytes, origin: Origin) -> None:
-        from recordreaders.scan.doctype import read_doctype
+        from recordreaders.scan.doctype import without_pictures
 
-        self._doctype = read_doctype(text, origin.read_beside, self.program.job.dtd is not None)
-        self._doctype_text = text
-        self.scanner.know_doctype(text, self._doctype.rules)
+        doctype = self._read_doctype(without_pictures(text), origin.read_beside, self.program.job.dtd is not None)
+        if doctype is not self._doctype:
+            self.scanner.know_dtd(doctype.rules)
+        self._doctype, self._doctype_text = doctype, text
+        self.scanner.know_doctype(text)
 
     def _define_entity(self, name: bytes, status: str) -> None:
         from recordreaders.scan.doctype import escaped, undefined_entity
@@ -272,6 +276,12 @@ class Feeder:
         between = self.scanner.count_line_feeds(min(at, position), max(at, position))
         self._counted = piece.number, position, line + (between if at < position else -between)
         return self._counted[2]
+
+
+def _read_doctype(text: bytes, read_beside: "ReadBeside", is_given: bool) -> "Doctype":
+    from recordreaders.scan.doctype import read_doctype
+
+    return read_doctype(text, read_beside, is_given)
 
 
 def _check_encoding(declared: bytes | None, expected: str | None) -> None:

@@ -25,6 +25,11 @@ class Beside:
     packed: PackedFiles | None = None
     packed_folder: str = ""
 
+    def __post_init__(self) -> None:
+        if self.given_dtd is not None:  # nothing else counts then, and equal ones share their DTD
+            for name, nothing in (("folder", None), ("packed", None), ("packed_folder", "")):
+                object.__setattr__(self, name, nothing)
+
     def __call__(self, path: str) -> bytes | None:
         if self.given_dtd is not None:
             if path != GIVEN_DTD:

@@ -6,6 +6,7 @@ import sys
 import pytest
 
 import recordreaders
+from recordreaders.scan.doctype import Doctype
 
 TEXT = {"record": "r", "fields": {"v": "."}}
 
@@ -174,3 +175,27 @@ def test_each_document_has_its_own_dtd(size, scanner, write):
 def test_strict_xml_has_no_references_to_control_characters(write):
     with pytest.raises(recordreaders.DataError, match="--on-bad-bytes"):
         list(recordreaders.records(write("<d><r>&#2;</r></d>"), record="r"))
+
+
+def test_a_dtd_that_has_changed_is_read_again(write):
+    path, job = write('<!DOCTYPE r SYSTEM "r.dtd"><r>&e;</r>'), {"record": "r", "fields": {"v": "."}}
+    with pytest.raises(recordreaders.DataError, match="was not found"):
+        recordreaders.read(path, **job).read_all()
+    for text in ("first", "second", "first"):
+        write(f'<!ENTITY e "{text}">', "r.dtd")
+        assert recordreaders.read(path, **job).read_all()["v"].to_pylist() == [text]
+
+
+@pytest.mark.parametrize("names_the_dtd", [False, True])
+def test_one_dtd_is_parsed_once_for_many_folders_and_drawings(names_the_dtd, scanner, write, tmp_path, monkeypatch):
+    made, make, text = [], Doctype.__init__, f'<!ENTITY e "{tmp_path}"><!ATTLIST r k CDATA "default">'
+    monkeypatch.setattr(Doctype, "__init__", lambda *given: made.append(1) or make(*given))
+    for number in range(5):
+        drawing = f'\n<!ENTITY US{number}.TIF SYSTEM "US{number}.TIF" NDATA TIF>'
+        write(f'<!DOCTYPE r SYSTEM "r.dtd" [{drawing}<!-- a -->{drawing}]><r>&e;</r>', f"in/{number}/a.xml")
+        dtd = write(text, f"in/{number}/r.dtd")
+    write("<r/>", "in/9.xml")
+    options = {"record": "r", "fields": {"v": ".", "k": "@k"}, "dtd": dtd if names_the_dtd else None, "workers": 1}
+    rows = recordreaders.read(tmp_path / "in", **options).read_all().to_pylist()
+    assert rows == [{"v": str(tmp_path), "k": "default"}] * 5 + [{"v": "", "k": "default" if names_the_dtd else None}]
+    assert len(made) == 1 + names_the_dtd

@@ -22,6 +22,8 @@ NEIGHBOURS = {
     "open instruction": (b"<r/><?pi <r/>", b"<r/>"),
     "open DOCTYPE": (b'<!DOCTYPE d [<!ENTITY e "<r/>', b'">]><r/>'),
     "no root": (b'<?xml version="1.0"?>', b"<!-- </r -->"),
+    "only a comment": (b"<!-- <r/><!-->", b"<r/>"),
+    "comments at the end": (b"<r/>\n<!-- a --> <!-- <b> -->\n", b"<r><b/><!-- c -->"),
     "only a DOCTYPE": (b"<!DOCTYPE r>", b"<r/>"),
     "only space": (b" ", b"<r/>"),
     "default": (DEFAULT + b"<d><r/></d>", b"<d><r/></d>"),
@@ -107,7 +109,11 @@ def test_same_as_one_by_one(name, holding, tmp_path, monkeypatch):
 
 
 def test_sound_ones_are_joined_for_a_survey_for_rows_and_for_a_load(holding, monkeypatch, tmp_path):
-    source, read, begun = holding({f"{n:03}.xml": b'<r k="%d"><v/></r>' % n for n in range(100)}), Walk.read, []
+    source, read, begun = (
+        holding({f"{n:03}.xml": b'<r k="%d"><v/></r><!-- end -->' % n for n in range(100)}),
+        Walk.read,
+        [],
+    )
     monkeypatch.setattr(Walk, "read", lambda *given: begun.append(1) or read(*given))
     rows = recordreaders.read(source, with_source=True, workers=1).read_all()
     assert (rows.column_names, rows["k"].to_pylist()) == (["k", "v", "_source", "_member", "_offset"], [*range(100)])

@@ -264,10 +264,13 @@ class Scanner:
     def know_declaration(self, declaration: bytes) -> None:
         self.s.known_declaration = self.s.names.add(declaration) if declaration else UNREAD
 
-    def know_doctype(self, doctype: bytes, rules: Any) -> None:
-        """Replace the DTD. Its entities are defined as they are met."""
+    def know_doctype(self, doctype: bytes) -> None:
+        """The one that stands for the known DTD."""
+        self.s.known_doctype = self.s.names.add(doctype) if doctype else UNREAD
+
+    def know_dtd(self, rules: Any) -> None:
+        """In place of the last. Its entities are defined as they are met."""
         s = self.s
-        s.known_doctype = s.names.add(doctype) if doctype else UNREAD
         for name in self.ruled:
             s.names.rows[name].rules = s.names.rows[name].in_text = s.names.rows[name].in_attribute = 0
         self.ruled = []
