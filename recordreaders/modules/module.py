@@ -1,5 +1,6 @@
 """Finding a module, and compiling it once in each worker."""
 
+import codecs
 import hashlib
 import os
 import re
@@ -104,6 +105,8 @@ def find_module(named: Named, role: Role = "process", parameters: Mapping[str, A
     if not (language := _LANGUAGES.get(os.path.splitext(path)[1].lower())):
         raise JobError(f"{quoted(path, 300)} is no module", "Give a file that ends in .py, .xsl or .xqy.")
     source, path, libraries = read_source(path), os.path.abspath(path), {}
+    if not source.removeprefix(codecs.BOM_UTF8).strip():
+        raise JobError(f"{path} is empty", "Save the module's code in it.")
     if language == "xquery":
         from recordreaders.modules.xquery.prolog import libraries_of
 

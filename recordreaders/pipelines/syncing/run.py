@@ -92,19 +92,14 @@ class Sync:
         for entries in in_batches(self._chosen(), int(most), int(largest)):
             uris = self._copier.rewriting.uris(entry.uri for entry in entries)
             if self._keeps_origins:
-                for origin, uri in uris.items():
-                    self._claim(uri, origin)
+                for uri, origin, other in self._origins.add_all((uri, origin) for origin, uri in uris.items()):
+                    raise _collision(uri, origin, other)
             places = source.locate(uris) if isinstance(source, FileStore) else {}
             documents = source.fetch(list(uris)) if conduct.carries_documents else None
             slots = self._copier.target.slots([*uris.values()])
             batch = Batch(uris, sum(one.size for one in entries), places, slots, documents)
             throttle.wait(len(uris), batch.size)
             yield batch
-
-    def _claim(self, uri: str, origin: str) -> None:
-        if (other := self._origins.add(uri, origin)) is not None:
-            problem = f"{quoted(other, 300)} and {quoted(origin, 300)} would both be written to {quoted(uri, 300)}"
-            raise JobError(problem, "Change the prefixes, the suffixes or the transform, or sync them apart.")
 
     def _take(self, outcome: Outcome) -> None:
         summary, conduct, copier = self._summary, self._conduct, self._copier
@@ -131,7 +126,8 @@ class Sync:
             conduct.on_progress(summary)
         if outcome.others:  # only the driver can tell that their URIs are free
             for origin, document in outcome.others:
-                self._claim(document.uri, origin)
+                if (other := self._origins.add(document.uri, origin)) is not None:
+                    raise _collision(document.uri, origin, other)
             uris = [document.uri for _, document in outcome.others]
             slots, further = copier.target.slots(uris), Outcome()
             copier.deliver(outcome.others, copier.existing(uris, slots), slots, further)
@@ -145,8 +141,11 @@ class Sync:
             return
         scope = Selection(chosen.collections, copier.rewriting.beginning(chosen.prefix))
         ending = copier.rewriting.ending
-        extras = (uri for uri in copier.target.uris(scope) if uri.endswith(ending) and self._origins.get(uri) is None)
-        while uris := list(itertools.islice(extras, _MOST_IN_A_BATCH)):
+        present = (uri for uri in copier.target.uris(scope) if uri.endswith(ending))
+        while page := list(itertools.islice(present, _MOST_IN_A_BATCH)):
+            copied = self._origins.find(page)
+            if not (uris := [uri for uri in page if uri not in copied]):
+                continue
             self._counts[DELETED] += copier.target.delete(uris) if copier.mode == "copy" else len(uris)
             for uri in uris if copier.mode != "copy" else ():
                 self._differs(DELETED, uri)
@@ -158,3 +157,8 @@ class Sync:
 
     def _word(self, verdict: str) -> str:
         return _FINDINGS.get(verdict, verdict) if self._copier.mode == "verify" else verdict
+
+
+def _collision(uri: str, origin: str, other: str) -> JobError:
+    problem = f"{quoted(other, 300)} and {quoted(origin, 300)} would both be written to {quoted(uri, 300)}"
+    return JobError(problem, "Change the prefixes, the suffixes or the transform, or sync them apart.")

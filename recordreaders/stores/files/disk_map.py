@@ -3,7 +3,8 @@
 import marshal
 import sqlite3
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
 from typing import Any
 
 from recordreaders.errors import StorageError
@@ -40,6 +41,16 @@ class DiskMap:
         """Returns None; or else the value that the key has, and keeps."""
         is_new = self._execute("INSERT OR IGNORE INTO map VALUES (?, ?)", _encoded(key), marshal.dumps(value))
         return None if is_new else self.get(key)
+
+    def add_all(self, items: Iterable[tuple[str, Any]]) -> Iterator[tuple[str, Any, Any]]:
+        """Yields each item whose key has another value already, with that value, which it keeps."""
+        items = iter(items)
+        while page := list(islice(items, _MOST_VALUES // 2)):
+            statement = f"INSERT OR IGNORE INTO map VALUES {', '.join(['(?, ?)'] * len(page))}"
+            values = [one for key, value in page for one in (_encoded(key), marshal.dumps(value))]
+            if self._execute(statement, *values) < len(page):
+                kept = self.find([key for key, _ in page])
+                yield from ((key, value, kept[key]) for key, value in page if kept[key] != value)
 
     def put(self, key: str, value: Any) -> None:
         self._execute("REPLACE INTO map VALUES (?, ?)", _encoded(key), marshal.dumps(value))

@@ -38,23 +38,26 @@ class PackageStore(FileStore):
 
     def _fill(self, catalogue: DiskMap) -> None:
         with self.opened() as reader:
-            for number, path in enumerate(self.paths):
-                for uri, content, metadata in _pairs(path):
-                    if not metadata and is_clutter(uri):
-                        self.oddities["hidden files passed over"] += 1
-                        continue
-                    place = (content[0] if content else 0, bool(metadata), number, content, metadata)
-                    if uri.startswith(f"{ESCAPED}/"):
-                        meant = reader.described(uri, place).uri
-                        uri = meant if meant is not None and escaped(meant) == uri else uri
-                    if not metadata:
-                        self.oddities[WITHOUT_METADATA] += 1
-                    if other := catalogue.add(uri, place):
-                        if reader.document(uri, other) != reader.document(uri, place):
-                            files = " and ".join(dict.fromkeys([self.paths[other[2]], path]))
-                            problem = f"there are two different documents {quoted(uri, 500)} in {files}"
-                            raise DataError(problem, "Sync one zip file at a time, or remove one of the entries.")
-                        self.oddities["repeats of a document passed over"] += 1
+            for uri, place, other in catalogue.add_all(self._listed(reader)):
+                if reader.document(uri, other) != reader.document(uri, place):
+                    files = " and ".join(dict.fromkeys([self.paths[other[2]], self.paths[place[2]]]))
+                    problem = f"there are two different documents {quoted(uri, 500)} in {files}"
+                    raise DataError(problem, "Sync one zip file at a time, or remove one of the entries.")
+                self.oddities["repeats of a document passed over"] += 1
+
+    def _listed(self, reader: "PackageReader") -> Iterator[tuple[str, Place]]:
+        for number, path in enumerate(self.paths):
+            for uri, content, metadata in _pairs(path):
+                if not metadata and is_clutter(uri):
+                    self.oddities["hidden files passed over"] += 1
+                    continue
+                place = (content[0] if content else 0, bool(metadata), number, content, metadata)
+                if uri.startswith(f"{ESCAPED}/"):
+                    meant = reader.described(uri, place).uri
+                    uri = meant if meant is not None and escaped(meant) == uri else uri
+                if not metadata:
+                    self.oddities[WITHOUT_METADATA] += 1
+                yield uri, place
 
 
 class PackageReader:

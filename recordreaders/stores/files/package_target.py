@@ -4,7 +4,7 @@ import hashlib
 import json
 import os
 import shutil
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Sequence
 from contextlib import closing, suppress
 from functools import lru_cache
@@ -149,9 +149,8 @@ class PackageTarget(FileTarget):
     def _merge(self, parts: PartsWriter) -> None:
         odd, is_mlcp = Counter[str](), self._layout == "mlcp"
         with PackageStore(self.name, self._staged) as staged, staged.opened() as new, self.store.opened() as old:
-            for uri, place in self.store.places():
-                if not (self._has_deletions and self._deleted.get(uri)):
-                    staged.catalogue.add(uri, (None, place))
+            kept = (one for one in self.store.places() if not (self._has_deletions and self._deleted.get(one[0])))
+            deque(staged.catalogue.add_all((uri, (None, place)) for uri, place in kept), 0)  # the staged ones prevail
             for uri, place in staged.places():
                 reader, place = (old, place[1]) if place[0] is None else (new, place)
                 content, metadata = reader.packed(uri, place), reader.described(uri, place).metadata
