@@ -23,6 +23,7 @@ from recordreaders.pipelines.walk import Walk
 from recordreaders.scan.feeder import Joined
 from recordreaders.scan.harvest import Harvester, RowHarvester
 from recordreaders.scan.survey import Node, SurveyHarvester
+from recordreaders.sources.ahead import read_ahead
 from recordreaders.sources.files import LocalFile
 from recordreaders.sources.kinds import FileInput, FileSource
 from recordreaders.sources.memory import MemorySource
@@ -113,7 +114,7 @@ def runs_of(members: Iterable[Input | Source], job: Job) -> Iterator[list[Any]]:
 def _sorted_out(members: Iterable[Any], job: Job) -> Iterator[tuple[Any, Any, Any]]:
     """Each with its kind, if it is small, and its folder. Plain local files stay unopened, which is quickest."""
     is_plain = job.encoding is None and job.on_bad_bytes == "fail"
-    for member in members:
+    for member in read_ahead(members):
         is_file = is_plain and type(member) is FileInput and type(member.file) is LocalFile
         if is_file and member.size == member.text_size <= _LARGEST_SOURCE:
             yield member, FileInput, member.name.rpartition(os.sep)[0]

@@ -1,10 +1,13 @@
 """Writing rows as parts in a staging folder."""
 
 import os
-from collections.abc import Mapping
-from concurrent.futures import Executor
+from collections import deque
+from collections.abc import Iterator, Mapping
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import chain, groupby
+from operator import itemgetter
 from typing import TYPE_CHECKING
 
 import pyarrow as pa
@@ -12,7 +15,8 @@ import pyarrow as pa
 from recordreaders.model.sizes import MB
 from recordreaders.sinks.formats import Format, RowWriter
 from recordreaders.sinks.sink import Part, PartsWriter
-from recordreaders.sinks.storage import Storage, unwritable
+from recordreaders.sinks.storage import LocalStorage, Storage, unwritable
+from recordreaders.sources.ahead import REQUESTS_AT_ONCE
 
 if TYPE_CHECKING:
     from recordreaders.sinks.partitions import Partitioning
@@ -74,6 +78,31 @@ class _Writer:
             self._open[table] = _OpenPart(self._staging, table, partition, helpers)
         self._open[table].write(batch, size)
 
+    def _write_partitions(self, table: str, rows: Iterator[tuple[str, pa.RecordBatch]]) -> None:
+        """On a remote store, small ones are written many at once: their time is that of the requests."""
+        room = 0 if isinstance(self._staging.storage, LocalStorage) else MB
+        with ThreadPoolExecutor(REQUESTS_AT_ONCE) as pool:
+            writing = deque[Future[Part]]()
+            for partition, slices in groupby(rows, itemgetter(0)):
+                batches, first, size = map(itemgetter(1), slices), list[pa.RecordBatch](), 0
+                while size < room and (batch := next(batches, None)) is not None:
+                    first.append(batch)
+                    size += batch.nbytes
+                if size < room:
+                    writing.append(pool.submit(self._write_whole, table, partition, pa.concat_batches(first)))
+                else:
+                    for batch in chain(first, batches):
+                        self._append(table, partition, batch)
+                if len(writing) > REQUESTS_AT_ONCE:
+                    self._finished.append(writing.popleft().result())
+            self._finished += [part.result() for part in writing]
+
+    def _write_whole(self, table: str, partition: str, rows: pa.RecordBatch) -> Part:
+        part = _OpenPart(self._staging, table, partition, None)
+        with part.stream:
+            part.write(rows, rows.nbytes)
+            return part.finish()
+
     def _finish_part(self, table: str) -> None:
         self._finished.append(self._open[table].finish())
         del self._open[table]  # only now, so that `close` finds a part that has failed
@@ -81,8 +110,7 @@ class _Writer:
     def finish(self) -> list[Part]:
         with unwritable(self._staging.output):
             for table, sorter in self._sorters.items():
-                for partition, batch in sorter.drain():
-                    self._append(table, partition, batch)
+                self._write_partitions(table, sorter.drain())
             for table in list(self._open):
                 self._finish_part(table)
         finished, self._finished = self._finished, []

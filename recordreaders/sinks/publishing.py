@@ -12,10 +12,10 @@ import msgspec
 
 from recordreaders.sinks import manifest
 from recordreaders.sinks.storage import LocalStorage, Storage
+from recordreaders.sources.ahead import REQUESTS_AT_ONCE
 
 READY = "ready"  # in a workspace: the new listing and, for a swap, the new folder's files
 _REPLACED, _CHANGE, _EARLIER_LISTING = "replaced", "change.json", "earlier-listing"
-_REQUESTS_AT_ONCE = 32
 _AT_FDCWD, _RENAME_EXCHANGE = -100, 2
 
 
@@ -128,5 +128,5 @@ def _undo(storage: Storage, staged: str, folder: str, moved: dict[str, str]) -> 
 
 
 def _each(request: Callable[[str], None], names: Iterable[str]) -> None:
-    with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:
+    with ThreadPoolExecutor(REQUESTS_AT_ONCE) as pool:
         list(pool.map(request, names))

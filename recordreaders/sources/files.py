@@ -30,6 +30,10 @@ class StoredFile(Protocol):
     def read_size(self) -> int:
         """How much is worth asking for at once."""
 
+    @property
+    def takes_many_requests(self) -> bool:
+        """Whether its store is best asked for many files at once."""
+
     def open(self) -> Text: ...
 
     def read(self) -> bytes:
@@ -42,7 +46,7 @@ class LocalFile:
     size: int
     version: int
     base: str  # what makes the name absolute: a cluster's processes have another working folder
-    read_size = 1 << 20
+    read_size, takes_many_requests = 1 << 20, False
 
     @property
     def path(self) -> str:

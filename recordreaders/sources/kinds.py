@@ -3,8 +3,9 @@
 import io
 import os
 from collections.abc import Generator, Iterator, Mapping
+from concurrent.futures import Executor, Future
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from itertools import chain
 from typing import IO, Any
@@ -25,7 +26,7 @@ from recordreaders.sources.texts import MemoryText, unreadable
 from recordreaders.sources.unpacking import Unpacking
 from recordreaders.sources.urls import folder_of, is_url, without_secrets
 
-_HEAD = 4 * KB
+_HEAD, _SMALL = 4 * KB, MB
 
 
 @lru_cache(maxsize=256)
@@ -40,6 +41,7 @@ class FileInput:
     working_folder: str  # of the process that has named it, and the job's DTD
     uses_pattern: bool = True  # for its members. One that the pattern has itself chosen does not.
     passed_over: Mapping[str, int] | None = None  # a folder's first file tells of those that are not read
+    request: Future[bytes] | None = field(default=None, repr=False)
     name: str = field(init=False)
     size: int = field(init=False)
     text_size: int = field(init=False)
@@ -53,13 +55,23 @@ class FileInput:
     def version(self) -> str | None:
         return None if self.file.version is None else str(self.file.version)
 
+    @property
+    def is_worth_asking_early(self) -> bool:
+        return self.file.takes_many_requests and 0 < self.size <= _SMALL and not self.request
+
+    def asked_for(self, pool: Executor) -> "FileInput":
+        return replace(self, request=pool.submit(self.file.read))
+
+    def read(self) -> bytes:
+        return self.request.result() if self.request else self.file.read()
+
     def beside(self, job: Job) -> Beside:
         return _beside(self.file.folder, job.dtd, self.working_folder)
 
     def sources(self, job: Job) -> Generator[Source, None, None]:
         file, beside, content = self.file, self.beside(job), None
         if file.size <= file.read_size:
-            head = content = file.read()
+            head = content = self.read()
         else:
             with closing(file.open()) as stored:
                 head = bytes(read_range(stored, 0, _HEAD))

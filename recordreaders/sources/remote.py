@@ -165,6 +165,10 @@ class RemoteFile:
     def folder(self) -> str:
         return folder_of(self.url)
 
+    @property
+    def takes_many_requests(self) -> bool:
+        return not is_web(self.url)  # public servers ban those who do that
+
     def open(self) -> Text:
         return _RemoteText(self)
 

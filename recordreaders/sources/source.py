@@ -5,6 +5,7 @@ from typing import Protocol
 
 from recordreaders.model.job import Job
 from recordreaders.scan.feeder import Origin
+from recordreaders.sources.ahead import read_ahead
 
 
 class Text(Protocol):
@@ -62,7 +63,7 @@ class Input(Protocol):
 
 
 def each_source(members: Iterable[Input | Source], job: Job) -> Iterator[Source]:
-    for member in members:
+    for member in read_ahead(members):
         if hasattr(member, "sources"):
             yield from member.sources(job)
         else:

@@ -3,7 +3,9 @@
 import io
 from collections import Counter
 from collections.abc import Iterator
+from concurrent.futures import Executor
 from dataclasses import dataclass
+from typing import cast
 
 from recordreaders.errors import JobError
 from recordreaders.model.job import Job
@@ -23,9 +25,12 @@ class VerbatimInput:
     is_text: bool
 
     def __getattr__(self, name: str) -> object:
-        if name not in ("name", "size", "text_size", "version", "can_be_reread"):
+        if name not in ("name", "size", "text_size", "version", "can_be_reread", "is_worth_asking_early"):
             raise AttributeError(name)
         return getattr(self.inner, name)
+
+    def asked_for(self, pool: Executor) -> "VerbatimInput":
+        return VerbatimInput(cast(FileInput, self.inner).asked_for(pool), self.is_text)
 
     def sources(self, job: Job) -> Iterator[Source]:
         inner, most = self.inner, job.limits.record_size
@@ -38,7 +43,7 @@ class VerbatimInput:
             yield from self._members(inner, job)
         else:
             check_size(inner.name, inner.size, most)
-            yield self._source(None, inner.file.read() if inner.size else b"", job, Counter(inner.passed_over))
+            yield self._source(None, inner.read() if inner.size else b"", job, Counter(inner.passed_over))
 
     def _members(self, archive: FileInput, job: Job) -> Iterator[Source]:
         selection = Selection(job, changes := Counter(archive.passed_over))

@@ -181,3 +181,9 @@ def test_from_a_package_to_a_package(store, tmp_path, counter_module, counters):
     reprocess(tmp_path / "old.zip", counter_module, collections="odd", to=tmp_path / "new.zip")
     recordreaders.sync(tmp_path / "new.zip", tmp_path / "new.db")
     assert counters(tmp_path / "new.db") == {1: 10}
+
+
+@pytest.mark.parametrize("name", ["empty.xqy", "empty.xsl", "empty.py"])
+def test_an_empty_module_is_refused(name, write):
+    with pytest.raises(JobError, match="is empty"):
+        reprocess(write("<r/>"), write("\ufeff\r\n", name), record="r", dry_run=True)

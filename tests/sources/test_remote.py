@@ -4,6 +4,7 @@ import io
 import json
 import re
 import threading
+from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pyarrow.parquet as pq
@@ -12,6 +13,7 @@ from support.packing import ARCHIVES, CODECS, JOB, dump, numbers, values
 
 import recordreaders
 from recordreaders.errors import DataError, JobError, StorageError
+from recordreaders.sources.remote import RemoteFile, locate
 from recordreaders.sources.urls import without_secrets
 
 pytestmark = pytest.mark.xdist_group("s3")
@@ -36,6 +38,33 @@ def test_s3_folder_glob_and_dtd(s3):
     assert values(f"{s3.url}/in") == values(f"{s3.url}/in/") == ["1", "2", "defined"]
     assert values(f"{s3.url}/in/*.xml") == ["2", "defined"]
     assert values(f"{s3.url}/**/*.gz") == values(s3.url, pattern="z.*") == ["1"]
+
+
+def test_small_objects_are_asked_for_at_once_and_fail_in_their_turn(s3, monkeypatch, tmp_path):
+    wanted, together, read = numbers(96), threading.Barrier(8, timeout=60), RemoteFile.read
+    for number, value in enumerate(wanted):
+        s3.put(f"in/{number:02}.xml", dump([value]))
+    monkeypatch.setattr(RemoteFile, "read", lambda file: (together.wait(), read(file))[1])
+    assert values(f"{s3.url}/in", workers=1) == wanted
+    for format in ("xml", "binary"):
+        assert recordreaders.load(f"{s3.url}/in", to=tmp_path / f"{format}.db", format=format).written == 96
+
+    monkeypatch.setattr(RemoteFile, "read", lambda file: read(replace(file, url=file.url.replace("/50.", "/gone."))))
+    with pytest.raises(StorageError, match=r"gone\.xml cannot be read"):
+        values(f"{s3.url}/in")
+    s3.put("in/49.xml", b"<r></broken>")
+    with pytest.raises(DataError, match=r"49\.xml"):
+        values(f"{s3.url}/in")
+
+
+def test_s3_partitions_large_and_small(s3, write):
+    rows = [(str(number % 50), "x" * (600_000 if number % 50 == 7 else number)) for number in range(150)]
+    path = write("<d>" + "".join(f'<r k="{key}">{text}</r>' for key, text in rows) + "</d>")
+    recordreaders.extract(path, f"{s3.url}/out/", record="r", fields={"k": "@k", "v": "."}, partition_by="k")
+    store, folder = locate(f"{s3.url}/out")
+    parts = {name.split("/")[-2]: store.cat_file(name) for name in store.find(folder) if name.endswith(".parquet")}
+    stored = {name: pq.read_table(io.BytesIO(part))["v"].to_pylist() for name, part in parts.items()}
+    assert stored == {f"k={key}": [text for other, text in rows if other == key] for key, _ in rows}
 
 
 def test_s3_missing_or_empty(s3):

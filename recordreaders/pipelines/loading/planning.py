@@ -11,6 +11,7 @@ from recordreaders.pipelines.loading.progress import Place
 from recordreaders.pipelines.planning import Plan
 from recordreaders.pipelines.scan import Scan
 from recordreaders.pipelines.splits import Boundary, Group, Outcome, Progress, Split, Task
+from recordreaders.sources.ahead import read_ahead
 from recordreaders.sources.memory import in_memory
 from recordreaders.sources.source import Input, Source
 
@@ -45,7 +46,7 @@ class ResumedPlan(Plan):
     def _members(self) -> Iterator[tuple[Input | Source, int | None]]:
         """Every input is opened here: a group is committed whole, and a small file may unpack to any size."""
         place = self._place
-        for number, one in enumerate(self._inputs[place.input :], place.input):
+        for number, one in enumerate(read_ahead(self._inputs[place.input :]), place.input):
             for count, source in islice(enumerate(self._sources(one)), place.source * (number == place.input), None):
                 self._unfinished.append((number, count))
                 if self._whole_files and source.size is None:  # a stream can be read only until the next is asked for
