@@ -21,8 +21,7 @@ from recordreaders.model.sizes import KB, MB
 from recordreaders.pipelines.splits import Outcome
 from recordreaders.pipelines.walk import Walk
 from recordreaders.scan.feeder import Joined
-from recordreaders.scan.harvest import Harvester, RowHarvester
-from recordreaders.scan.survey import Node, SurveyHarvester
+from recordreaders.scan.survey import Node
 from recordreaders.sources.ahead import read_ahead
 from recordreaders.sources.files import LocalFile
 from recordreaders.sources.kinds import FileInput, FileSource
@@ -56,11 +55,6 @@ class _JoinedSource(Joined):
 
     def open(self) -> Text:
         return MemoryText(self.content, 0)
-
-
-def can_join(harvester: Harvester) -> bool:
-    """Other harvesters run users' code, which must not see what is thrown away, or ask for each record's origin."""
-    return type(harvester) in (Harvester, RowHarvester, SurveyHarvester) and harvester.job.begin is None
 
 
 def read_joined(

@@ -10,7 +10,7 @@ from typing import Any
 
 from recordreaders.model.job import Job
 from recordreaders.model.sizes import MB
-from recordreaders.pipelines.joining import can_join, joined_roots, read_joined
+from recordreaders.pipelines.joining import joined_roots, read_joined
 from recordreaders.pipelines.markers import BETWEEN_RECORDS, MarkerWalk, begin_pattern
 from recordreaders.pipelines.searching import record_names, search, start_tag
 from recordreaders.pipelines.splits import Boundary, Group, Guess, Outcome, Split, Task
@@ -42,7 +42,7 @@ class Scan:
         with self._tools(task.table) as tools:
             if isinstance(task, Group):
                 job, start_walk = self.jobs[task.table], partial(self._walk, tools, task.table)
-                if can_join(tools[0]):
+                if job.begin is None:
                     yield from read_joined(task.members, job, start_walk, partial(_read_each, job))
                 else:
                     yield from _read_each(job, task.members, walk := start_walk())

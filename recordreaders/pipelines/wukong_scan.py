@@ -6,7 +6,6 @@ from collections.abc import Generator, Iterator, Mapping
 from contextlib import closing, nullcontext
 from dataclasses import dataclass, replace
 from itertools import accumulate, compress
-from typing import cast
 
 import msgspec
 
@@ -23,7 +22,7 @@ from recordreaders.scan.feeder import NEVER
 from recordreaders.scan.harvest import Crop
 from recordreaders.sinks.spelling import flat_schema
 from recordreaders.sinks.wukong import snake_case
-from recordreaders.sources.source import Input, Source, Text, label, read_range
+from recordreaders.sources.source import Source, Text, each_source, label, read_range
 from recordreaders.sources.texts import ReleasedError
 
 INPUT_FORMATS = ("xml", "wukong")
@@ -78,13 +77,11 @@ class WukongScan(Scan):
                 if start < task.end:
                     yield from self._read(task.source, text, start, task.end)
             return
-        for member in task.members:
-            is_input = hasattr(member, "sources")
-            for source in cast(Input, member).sources(self.jobs[0]) if is_input else [cast(Source, member)]:
-                with closing(source.open()) as text:
-                    for outcome in self._read(source, text, 0, NEVER):
-                        text.release(outcome.end.offset if outcome.end else 0)
-                        yield outcome
+        for source in each_source(task.members, self.jobs[0]):
+            with closing(source.open()) as text:
+                for outcome in self._read(source, text, 0, NEVER):
+                    text.release(outcome.end.offset if outcome.end else 0)
+                    yield outcome
 
     def _read(self, source: Source, text: Text, start: int, stop: int) -> Iterator[Outcome]:
         """The lines that start before `stop`."""

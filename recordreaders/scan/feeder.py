@@ -59,6 +59,12 @@ class Joined:
     parts: Sequence[Any]  # each has a name and a member
     starts: Sequence[int]
 
+    def places(self, offsets: Sequence[int]) -> tuple[Sequence[int], Sequence[int]]:
+        """For each offset, the number of its part, and its offset there."""
+        starts = self.starts
+        numbers = [bisect.bisect_right(starts, offset) - 1 for offset in offsets]
+        return numbers, [offset - starts[number] for offset, number in zip(offsets, numbers, strict=True)]
+
 
 @dataclass
 class Piece:

@@ -1,6 +1,5 @@
 """What is taken from the scanner after each batch: rows, or only the records' places."""
 
-from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -149,10 +148,8 @@ class _Batch:
         numbers = self._numbers(slot)
         origins: Sequence[Any] = [piece.origin for piece in self.feeder.pieces]
         if origins and isinstance(joined := origins[0], Joined) and self.offset_slot:
-            offsets, origins = self._numbers(self.offset_slot).to_pylist(), joined.parts
-            parts = [bisect_right(joined.starts, offset) - 1 for offset in offsets]
-            own_offsets = (offset - joined.starts[part] for offset, part in zip(offsets, parts, strict=True))
-            numbers = arrays.integers(own_offsets if wanted.path == OFFSET else parts)
+            origins, parts, offsets = joined.parts, *joined.places(self._numbers(self.offset_slot).to_pylist())
+            numbers = arrays.integers(offsets if wanted.path == OFFSET else parts)
         if wanted.path == OFFSET:
             return numbers.cast(wanted.arrow_type)
         names = arrays.strings([origin.name if wanted.path == SOURCE else origin.member for origin in origins])

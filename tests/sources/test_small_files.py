@@ -73,18 +73,23 @@ def among_others(name):
 
 
 @pytest.mark.parametrize("name", NEIGHBOURS)
-def test_whole_files_load_as_one_by_one(name, holding, tmp_path, monkeypatch):
+@pytest.mark.parametrize("options", [{}, {"record": "r", "id": ".", "keep": "../@k"}])
+def test_a_load_is_as_one_by_one(name, options, holding, tmp_path, monkeypatch):
     source, rejects = holding(among_others(name)), tmp_path / "rejects.jsonl"
 
     def loaded(store):
-        summary = recordreaders.load(source, to=store, rejects=rejects, batch_collection=False)
+        try:
+            summary = recordreaders.load(source, to=store, rejects=rejects, batch_collection=False, **options)
+        except recordreaders.DataError as error:
+            assert options, "a bad file that is loaded whole is only rejected"
+            return str(error)
+        assert summary.written >= 60
         with open_database(store) as opened:
-            documents = [(one, one.record) for one in opened.documents()]
+            documents = [(one, one.source, one.record) for one in opened.documents()]
         return documents, replace(summary, seconds=0, output=None), rejects.read_text()
 
     joined = loaded(tmp_path / "joined.db")
     monkeypatch.setattr(joining, "FEWEST_SOURCES", 1000)
-    assert len(joined[0]) >= 60
     assert joined == loaded(tmp_path / "apart.db")
 
 

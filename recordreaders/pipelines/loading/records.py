@@ -1,6 +1,7 @@
 """Each record as a document that parses alone, or as the deletion of documents."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,7 +17,7 @@ from recordreaders.pipelines.loading import tags
 from recordreaders.pipelines.loading.naming import Naming, naming_for
 from recordreaders.pipelines.loading.settings import AUTO, LoadSettings
 from recordreaders.pipelines.splits import Outcome
-from recordreaders.scan.feeder import Feeder
+from recordreaders.scan.feeder import Feeder, Joined
 from recordreaders.scan.harvest import Crop, RowHarvester
 from recordreaders.scan.program import OUTSIDE, RECORDS
 from recordreaders.stores.document import Document
@@ -106,8 +107,12 @@ class DocumentHarvester(RowHarvester):
         names = batch[_NAME].to_pylist() if self._deleting else [""] * len(rows)
         ids = zip(*(batch[name].to_pylist() for name in self._id_fields), strict=True)
         columns = [self._matches[1].single(slot.column, records.count) for slot in self._places if slot]
-        pieces, offsets = (memoryview(column.numbers(bytearray)).cast("q") for column in columns)
-        origins = [piece.origin for piece in feeder.pieces]
+        pieces: Sequence[int]
+        offsets: Sequence[int]
+        pieces, offsets = (memoryview(column.numbers(bytearray)).cast("q")[: records.count] for column in columns)
+        origins: Sequence[Any] = [piece.origin for piece in feeder.pieces]
+        if origins and isinstance(joined := origins[0], Joined):
+            origins, (pieces, offsets) = joined.parts, joined.places(offsets)
         namings = [naming_for(settings, origin.name, bool(origin.member), self._started) for origin in origins]
         items = crop.content = Items()
         for row, content, name in zip(rows, contents, names, strict=True):
