@@ -1,7 +1,8 @@
 """A shop's catalogue, in every form that the wide race reads. The scanner was not tuned on this shape."""
 
 import shutil
-from collections.abc import Callable
+import zipfile
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -24,7 +25,12 @@ about = "about"
 XSLT = """<xsl:stylesheet version="1.0" xmlns:xsl="http://www.w3.org/1999/XSL/Transform">
 <xsl:template match="/*"><xsl:copy><xsl:attribute name="seen">1</xsl:attribute><xsl:copy-of select="@*|node()"/>
 </xsl:copy></xsl:template></xsl:stylesheet>"""
-FILES = {"job.toml": JOB, "mark.xsl": XSLT, "mark.py": "def process(document):\n    document.root.set('seen', '1')\n"}
+FILES = {
+    "job.toml": JOB,
+    "mark.xsl": XSLT,
+    "mark.py": "def process(document):\n    document.root.set('seen', '1')\n",
+    "large.dtd": "".join(f'<!ENTITY e{n} "&#{200 + n};"><!ATTLIST a{n // 4} k{n} ID #IMPLIED>' for n in range(2000)),
+}
 
 
 @dataclass
@@ -70,6 +76,22 @@ def product(f: Faker, n: int) -> str:
     )
 
 
+def document(f: Faker, n: int) -> str:
+    return product(f, n).replace("<product ", '<product xmlns:g="urn:goods" ', 1)
+
+
+def patent(f: Faker, n: int) -> str:
+    drawing = f'<!ENTITY d{n} SYSTEM "d{n}.tif" NDATA tif>'
+    return f'<?xml version="1.0"?><!DOCTYPE product [{drawing}]>' + document(f, n).replace("crème", "cr&e32;me")
+
+
+def _up_to(record: Callable[[Faker, int], str], megabytes: float, seed: int) -> Iterator[str]:
+    faker, size, count = Faker(seed), 0, 0
+    while size < megabytes * 1e6:
+        yield (text := record(faker, count := count + 1))
+        size += len(text)
+
+
 def wide_row(f: Faker, n: int) -> str:
     cells = (f"<c{at}>{f.rng.randint(0, 99999) if at % 2 else f.words(1, 2)}</c{at}>" for at in range(500))
     return f"<product>{''.join(cells)}</product>\n"
@@ -99,13 +121,26 @@ _CODECS = {"gz": "gzip", "bz2": "bzip2", "xz": "xz", "zst": "zstd"}
 
 def _write(name: str, megabytes: float, seed: int, path: Path) -> None:
     if name in _TEXTS:
-        (record, encoding, doctype), faker, size, count = _TEXTS[name], Faker(seed), 0, 0
+        record, encoding, doctype = _TEXTS[name]
         with path.open("w", encoding=encoding, errors="xmlcharrefreplace") as out:
             out.write(f'<?xml version="1.0" encoding="{encoding}"?>\n{doctype}<catalog xmlns:g="urn:goods">\n')
-            while size < megabytes * 1e6:
-                size += out.write(record(faker, count := count + 1))
+            out.writelines(_up_to(record, megabytes, seed))
             out.write("</catalog>\n")
-        return
+    elif name == "patents.xml":
+        with path.open("w", encoding="utf-8") as out:
+            out.writelines(_up_to(patent, megabytes, seed))
+    elif name == "members.zip":
+        with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
+            for number, text in enumerate(_up_to(document, megabytes, seed)):
+                archive.writestr(f"{number // 1000}/{number}.xml", text)
+    elif name == "package.zip":
+        harness.run([*harness.COMMAND, "sync", catalog("plain.db", megabytes, seed), f"{path}.zip"])
+        Path(f"{path}.zip").rename(path)
+    else:
+        _pack(name, megabytes, seed, path)
+
+
+def _pack(name: str, megabytes: float, seed: int, path: Path) -> None:
     plain, kind = catalog("plain.xml", megabytes, seed), name.removeprefix("plain.")
     if kind in _CODECS:
         with path.open("wb") as packed:
@@ -124,7 +159,7 @@ def _write(name: str, megabytes: float, seed: int, path: Path) -> None:
 
 
 def catalog(name: str, megabytes: float, seed: int) -> Path:
-    """`name` is one of the texts, or `plain.` and the suffix of a codec, an archive or a store."""
+    """`name` is one that `_write` knows, or `plain.` and the suffix of a codec, an archive or a store."""
     return harness.cached(f"catalog-{megabytes}-{seed}-{name}", lambda path: _write(name, megabytes, seed, path))
 
 

@@ -1,13 +1,16 @@
 """Declared fields to Arrow and to Parquet, against xml2arrow; and the memory that it takes."""
 
 import argparse
+import itertools
 import json
 import os
 import re
+import statistics
 import sys
 import tempfile
 import time
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -130,6 +133,50 @@ def workers(options: argparse.Namespace) -> None:
             command = [*COMMAND, "extract", "--job", write_job(work, folder / "job.toml"), dump, "-o", f"{folder}/out/"]
             sides = [partial(seconds_afresh, folder / "out", [*command, "--workers", count]) for count in (2, 1)]
             compare(shape, *sides, options.runs, harness.megabytes_of(dump))
+
+
+def seconds_of_each_stage(work: dict[str, Any], dump: str, out: str) -> list[float]:
+    """To scan, for pyarrow to encode the rows in memory, and to write its bytes."""
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    use_one_core()
+    seconds, room, reader = [0.0] * 3, pa.allocate_buffer(1 << 27), batches("ours", work, dump)
+    harness.remove(Path(out))
+    with open(out, "wb") as file:
+        while True:
+            times = [time.perf_counter()]
+            if not (group := list(itertools.islice(reader, 16))):
+                return seconds
+            times.append(time.perf_counter())
+            pq.write_table(pa.Table.from_batches(group), sink := pa.FixedSizeBufferWriter(room), use_dictionary=False)
+            times.append(time.perf_counter())
+            file.write(room[: sink.tell()])
+            times.append(time.perf_counter())
+            seconds = [
+                total + end - start for total, (start, end) in zip(seconds, itertools.pairwise(times), strict=True)
+            ]
+
+
+def seconds_side_by_side(folder: Path, command: list[Any], count: int) -> float:
+    for number in range(count):
+        harness.remove(folder / str(number))
+    with ThreadPoolExecutor(count) as pool:
+        return max(pool.map(timed, ([*command, "-o", f"{folder}/{number}/"] for number in range(count))))
+
+
+@race
+def bounds(options: argparse.Namespace) -> None:
+    """What limits `parquet` and `workers`: each stage alone, and two one-worker processes against one."""
+    for shape, work, dump in dumps(options):
+        with harness.scratch() as folder:
+            command = calling(seconds_of_each_stage, work, dump, folder / "out")
+            runs = [json.loads(harness.run(command)) for _ in range(options.runs)]
+            stages = zip(("scan", "encode", "write"), map(statistics.median, zip(*runs, strict=True)), strict=True)
+            print(f"  {shape:16} {'   '.join(f'{stage} {seconds:.2f} s' for stage, seconds in stages)}")
+            command = [*COMMAND, "extract", "--job", write_job(work, folder / "job.toml"), dump, "--workers", 1]
+            two, one = (partial(seconds_side_by_side, folder, command, count) for count in (2, 1))
+            compare("", lambda two=two: two() / 2, one, options.runs, harness.megabytes_of(dump))
 
 
 @race

@@ -29,6 +29,8 @@ COMMANDS = {
         name: f"extract {{{name}.xml}} --job job.toml -o x.parquet --rejects rejects.jsonl"
         for name in "utf-16 cp1252 gb18030 entities broken mistyped".split()
     },
+    "from members": "extract {members.zip} --job job.toml -o x.parquet",
+    "patents": "extract {patents.xml} --job job.toml --dtd large.dtd -o x.parquet",
     "bad bytes": f"{_JOB} -o x.parquet --on-bad-bytes replace",
     "markers": "extract {columns.xml} --begin <product> --end </product> --field c1=c1 -o x.parquet",
     "short markers": "extract {plain.xml} --begin <tags> --end </tags> --field first=tag[1] -o x.parquet",
@@ -46,12 +48,15 @@ COMMANDS = {
     "xpath": f"{_FIELD} tags=count(tags/tag):int64",
     "split": "split {plain.xml} --record product -o x.txt",
     "load": "load {plain.xml} --record product --id @id --to x.db",
+    "load members": "load {members.zip} --to x.db",
     "list": "list {plain.db}",
+    "list --where": "list {plain.db} --where 'price > 5000'",
     "query": "query {plain.db} //name/text()",
     "reprocess python": "reprocess copy.db mark.py",
     "reprocess xslt": "reprocess copy.db mark.xsl",
     "sync to sqlite": "sync {plain.db} x.db",
     "sync to zip": "sync {plain.db} x.zip",
+    "sync from zip": "sync {package.zip} x.db",
 }
 CALLS = {
     "read()": "read('{plain.xml}', job='job.toml')",
