@@ -17,9 +17,10 @@ _SAMPLE_ROWS = 2000
 _LONG_TEXT = 256  # bytes; such values are not looked at for repeats
 
 # Field ids, from the Parquet format's parquet.thrift.
-_FILE_ROWS, _FILE_GROUPS = 3, 4
-_GROUP_COLUMNS, _GROUP_OFFSET, _GROUP_ORDINAL = 1, 5, 7
-_CHUNK_METADATA, _CHUNK_OFFSETS, _METADATA_OFFSETS = 3, (2, 4, 6), (9, 10, 11, 14)
+_METADATA = dict.fromkeys((9, 10, 11, 14), "offset")
+_CHUNK = {2: "offset", 3: _METADATA, 4: "offset", 6: "offset"}
+_GROUP = {1: _CHUNK, 5: "offset", 7: "ordinal"}
+_FILE = {3: "rows", 4: "groups"}
 
 
 class ParquetEncoder:
@@ -66,14 +67,14 @@ class ParquetEncoder:
             return bytes(self.encode(pa.Table.from_batches([], self._schema))[len(_MAGIC) :])
         if len(self._tails) == 1:
             return self._tails[0][0]
-        groups, rows = [], 0
-        for tail, shift in self._tails:
-            footer = thrift.read_struct(tail)
-            rows += footer[_FILE_ROWS][1]
-            kind, listed = footer[_FILE_GROUPS][1]
-            groups += [thrift.write(_moved(group, shift)) for group in listed]
-        footer[_FILE_ROWS][1], footer[_FILE_GROUPS][1] = rows, (kind, groups)
-        written = thrift.write(footer)
+        first, found = self._tails[0][0][:-8], list[thrift.Found]()
+        thrift.find(first, 0, _FILE, found)
+        (_, rows_start, rows_end), (_, groups_start, groups_end) = found
+        # The footers are alike up to the number of rows, which the list of groups follows.
+        groups = [_moved_group(tail, thrift.integer_at(tail, rows_start)[1] + 1, shift) for tail, shift in self._tails]
+        rows = sum(thrift.integer_at(tail, rows_start)[0] for tail, _ in self._tails)
+        before = first[:rows_start] + thrift.integer(rows) + first[rows_end:groups_start]
+        written = b"".join([before, thrift.list_of_structs(len(groups)), *groups, first[groups_end:]])
         return written + len(written).to_bytes(4, "little") + _MAGIC
 
 
@@ -84,13 +85,15 @@ def _repeats(column: pa.ChunkedArray) -> bool:
     return len(set(sample)) * 4 < len(sample) - sample.count(None)
 
 
-def _moved(group: thrift.Struct, shift: int) -> thrift.Struct:
-    group.pop(_GROUP_ORDINAL, None)  # optional, and too short for the largest files
-    places: list[tuple[thrift.Struct, tuple[int, ...]]] = [(group, (_GROUP_OFFSET,))]
-    for chunk in group[_GROUP_COLUMNS][1][1]:
-        places += [(chunk, _CHUNK_OFFSETS), (chunk[_CHUNK_METADATA][1], _METADATA_OFFSETS)]
-    for struct, fields in places:
-        for field in fields:
-            if field in struct and struct[field][1]:  # zero stands for none
-                struct[field][1] += shift
-    return group
+def _moved_group(footer: bytes, list_start: int, shift: int) -> bytes:
+    (count, done), found, parts = thrift.list_at(footer, list_start), list[thrift.Found](), []
+    assert count == 1
+    group_end = thrift.find(footer, done, _GROUP, found)
+    for name, start, end in found:
+        if name == "ordinal" and end + 1 == group_end:  # optional, and too short for the largest files
+            parts.append(footer[done : start - 1])
+            done = end
+        elif name == "offset" and (offset := thrift.integer_at(footer, start)[0]):  # zero stands for none
+            parts += footer[done:start], thrift.integer(offset + shift)
+            done = end
+    return b"".join([*parts, footer[done:group_end]])

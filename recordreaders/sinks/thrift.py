@@ -1,48 +1,83 @@
-"""Thrift's compact protocol, as far as it takes to change numbers in a Parquet footer."""
+"""Thrift's compact protocol, as far as it takes to find and change numbers in a Parquet footer."""
 
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 _TRUE, _FALSE, _BYTE, _I16, _I32, _I64, _DOUBLE, _BINARY, _LIST, _SET, _MAP, _STRUCT = range(1, 13)
 
-Struct = dict[int, list[Any]]  # by field id: its type and its value; a list's value is its item type and items
+Wanted = Mapping[int, Any]  # by field id: a name for the field, or what is wanted of its struct or structs
+_NOTHING: Wanted = {}
 
 
-class _Reader:
-    def __init__(self, data: bytes) -> None:
-        self._data, self._at = data, 0
+class Found(NamedTuple):
+    name: str
+    start: int  # of its value
+    end: int
 
-    def take(self, count: int) -> bytes:
-        self._at += count
-        return self._data[self._at - count : self._at]
 
-    def varint(self) -> int:
-        number = shift = 0
-        while (byte := self._data[self._at]) & 0x80:
-            number, shift, self._at = number | (byte & 0x7F) << shift, shift + 7, self._at + 1
-        self._at += 1
-        return number | byte << shift
-
-    def value(self, kind: int) -> Any:
+def find(data: bytes, at: int, wanted: Wanted, found: list[Found]) -> int:
+    """Notes the wanted fields of the struct at `at`, in order, and returns its end. Wide tables have millions."""
+    field = 0
+    while head := data[at]:
+        at += 1
+        if head >> 4:
+            field += head >> 4
+        else:
+            field, at = integer_at(data, at)
+        start, kind, inner = at, head & 15, wanted.get(field, _NOTHING)
         if _I16 <= kind <= _I64:
-            number = self.varint()
-            return number >> 1 ^ -(number & 1)
-        if kind == _STRUCT:
-            fields: Struct = {}
-            field = 0
-            while head := self.take(1)[0]:
-                field = field + (head >> 4) if head >> 4 else self.value(_I16)
-                fields[field] = [head & 15, b"" if head & 15 <= _FALSE else self.value(head & 15)]
-            return fields
-        if kind in (_LIST, _SET):
-            head = self.take(1)[0]
-            return head & 15, [self.value(head & 15) for _ in range(self.varint() if head >> 4 == 15 else head >> 4)]
-        if kind == _MAP:
-            raise NotImplementedError("Parquet's footer has no maps")
-        return self.take(self.varint() if kind == _BINARY else 8 if kind == _DOUBLE else 1)
+            while data[at] > 0x7F:
+                at += 1
+            at += 1
+        elif kind > _FALSE:
+            at = _end_of(kind, data, at, _NOTHING if type(inner) is str else inner, found)
+        if type(inner) is str:
+            found.append(Found(inner, start, at))
+    return at + 1
 
 
-def read_struct(data: bytes) -> Struct:
-    return dict(_Reader(data).value(_STRUCT))
+def _end_of(kind: int, data: bytes, at: int, wanted: Wanted, found: list[Found]) -> int:
+    if kind == _STRUCT:
+        return find(data, at, wanted, found)
+    if kind in (_LIST, _SET):
+        item_kind = data[at] & 15
+        count, at = list_at(data, at)
+        for _ in range(count):
+            at = _end_of(item_kind, data, at, wanted, found)
+        return at
+    if kind == _MAP:
+        raise NotImplementedError("Parquet's footer has no maps")
+    if kind <= _BYTE or kind == _DOUBLE:
+        return at + (8 if kind == _DOUBLE else 1)
+    number, at = _varint_at(data, at)
+    return at + number if kind == _BINARY else at
+
+
+def list_at(data: bytes, at: int) -> tuple[int, int]:
+    """How many items there are, and where they start."""
+    return _varint_at(data, at + 1) if data[at] >> 4 == 15 else (data[at] >> 4, at + 1)
+
+
+def integer_at(data: bytes, at: int) -> tuple[int, int]:
+    """Its value and its end."""
+    number, at = _varint_at(data, at)
+    return number >> 1 ^ -(number & 1), at
+
+
+def _varint_at(data: bytes, at: int) -> tuple[int, int]:
+    number = shift = 0
+    while (byte := data[at]) > 0x7F:
+        number, shift, at = number | (byte & 0x7F) << shift, shift + 7, at + 1
+    return number | byte << shift, at + 1
+
+
+def integer(number: int) -> bytes:
+    return _varint(number << 1 ^ number >> 63)
+
+
+def list_of_structs(count: int) -> bytes:
+    """What comes before the items."""
+    return bytes([min(count, 15) << 4 | _STRUCT]) + (_varint(count) if count >= 15 else b"")
 
 
 def _varint(number: int) -> bytes:
@@ -51,22 +86,3 @@ def _varint(number: int) -> bytes:
         out.append(number & 0x7F | 0x80)
         number >>= 7
     return bytes([*out, number])
-
-
-def write(value: Any, kind: int = _STRUCT) -> bytes:
-    """A struct that is given as bytes is taken to be written already."""
-    if _I16 <= kind <= _I64:
-        return _varint(value << 1 ^ value >> 63)
-    if kind == _STRUCT and not isinstance(value, bytes):
-        parts, last = [], 0
-        for field, (field_kind, inner) in value.items():
-            is_near = 0 < field - last < 16
-            parts += [bytes([(field - last << 4) * is_near | field_kind]), b"" if is_near else write(field, _I16)]
-            parts.append(write(inner, field_kind))
-            last = field
-        return b"".join([*parts, b"\0"])
-    if kind in (_LIST, _SET):
-        item_kind, items = value
-        head = bytes([min(len(items), 15) << 4 | item_kind]) + (_varint(len(items)) if len(items) >= 15 else b"")
-        return b"".join([head, *(write(item, item_kind) for item in items)])
-    return _varint(len(value)) + value if kind == _BINARY else bytes(value)

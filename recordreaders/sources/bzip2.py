@@ -20,7 +20,7 @@ import indexed_bzip2
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from recordreaders.model.sizes import MB
+from recordreaders.model.sizes import KB, MB
 from recordreaders.sources.chunks import Chunks
 from recordreaders.sources.threads import decompression_threads
 
@@ -28,6 +28,7 @@ _BLOCK, _STREAM_END = 0x314159265359, 0x177245385090
 _MARKER_BITS, _CHECKSUM_BITS, _HEADER_BITS = 48, 32, 32
 _MARKER_SPAN = 7  # bytes
 _LONGEST_PIECE = 4 * MB  # a block holds 900,000 symbols of at most 20 bits
+_SHORT_PIECE = 4 * KB
 _MOST_FALSE_MARKERS = 2  # in one block
 # The five bytes that follow the one in which a marker starts, and the bit at which it starts there.
 _SHIFTS = {
@@ -130,8 +131,8 @@ def decode(piece: Piece) -> Entry:
     stream = (piece.bits(0, size) << _MARKER_BITS | _STREAM_END) << _CHECKSUM_BITS | checksum
     size += _MARKER_BITS + _CHECKSUM_BITS
     try:
-        # The fast decoder looks for markers too, and is misled by false ones.
-        decoder = bz2.decompress if piece.holds_marker else _decode_stream
+        # The fast decoder looks for markers too, and is misled by false ones. It also takes long to start.
+        decoder = bz2.decompress if piece.holds_marker or len(piece.data) < _SHORT_PIECE else _decode_stream
         text = decoder(b"BZh9" + (stream << -size % 8).to_bytes((size + 7) // 8))
     except (RuntimeError, ValueError, IndexError, OverflowError, OSError):
         return broken
