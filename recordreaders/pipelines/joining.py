@@ -32,6 +32,7 @@ from recordreaders.sources.unpacking import UnpackedSource
 
 FEWEST_SOURCES = 16
 _LARGEST_SOURCE, _BATCH_SIZE, _LEAST_WEIGHT = 64 * KB, 2 * MB, 256
+_MOST_HELD = 64 * MB  # of rows that await the proof; entities and sparse columns can make many of a small text
 _SEPARATOR = b"end-%s" % os.urandom(8).hex().encode()
 _AFTER_SOURCE = b"<%s/>" % _SEPARATOR
 _DECLARATION = b'<?xml version="1.0"?>'  # ends the effect of the DOCTYPE before it
@@ -132,8 +133,12 @@ def _scan(run: list[Any], job: Job, walk: Walk) -> list[Outcome]:
         return []
     if not (source := _joined(run, contents, job)):
         return []
-    outcomes = [*walk.read(source, source.open()), walk.finish()]
-    return [] if any(outcome.rejects for outcome in outcomes) else outcomes
+    outcomes, held = [], 0
+    for outcome in walk.read(source, source.open()):
+        if outcome.rejects or (held := held + outcome.weight) > _MOST_HELD:
+            return []
+        outcomes.append(outcome)
+    return [] if (last := walk.finish()).rejects else [*outcomes, last]
 
 
 def _has_a_root(content: bytes) -> bool:

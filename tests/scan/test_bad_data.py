@@ -1,5 +1,6 @@
 import io
 import json
+import random
 import subprocess
 import sys
 
@@ -199,3 +200,13 @@ def test_one_dtd_is_parsed_once_for_many_folders_and_drawings(names_the_dtd, sca
     rows = recordreaders.read(tmp_path / "in", **options).read_all().to_pylist()
     assert rows == [{"v": str(tmp_path), "k": "default"}] * 5 + [{"v": "", "k": "default" if names_the_dtd else None}]
     assert len(made) == 1 + names_the_dtd
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_entities_that_fill_a_batch_in_the_middle_of_a_record(seed, write):
+    chance = random.Random(seed)
+    text, counts = "x" * chance.choice([30, 1000]), [chance.randrange(450) for _ in range(chance.randrange(2, 40))]
+    records = "".join(f'<r k="{"&e;" * count}">{"&e;" * count}</r>' for count in counts)
+    path = write(f'<!DOCTYPE d [<!ENTITY e "{text}">]><d>{records}</d>')
+    rows = recordreaders.read(path, record="r", fields={"v": ".", "k": "@k"}).read_all().to_pylist()
+    assert rows == [{"v": text * count, "k": text * count} for count in counts]

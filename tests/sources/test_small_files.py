@@ -3,6 +3,7 @@
 import gzip
 from dataclasses import replace
 
+import pyarrow as pa
 import pytest
 from support.packing import JOB, dump, values, zipped
 
@@ -139,3 +140,13 @@ def test_each_file_has_its_own_dtd_and_place(write, tmp_path):
     assert recordreaders.read(tmp_path, **JOB).read_all()["v"].to_pylist()[:40] == names
     placed = recordreaders.read(tmp_path / "plain", with_source=True, **JOB).read_all()
     assert placed["_source"].to_pylist() == [str(tmp_path / f"plain/{name}.xml") for name in names]
+
+
+def test_rows_that_swell_are_not_all_held(holding):
+    swelling = b'<!DOCTYPE r [<!ENTITY e "%s">]><r>%s</r>' % (b"x" * 1000, b"&e;" * 900)
+    source = holding({f"{number:03}.xml": swelling for number in range(600)})  # 540 MB of rows
+    rows, most, before = 0, 0, pa.total_allocated_bytes()
+    for batch in recordreaders.read(source, workers=1, **JOB):
+        rows, most = rows + batch.num_rows, max(most, pa.total_allocated_bytes() - before)
+    assert rows == 600
+    assert most < 250e6

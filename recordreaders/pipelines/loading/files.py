@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from itertools import repeat
 
 from recordreaders.errors import DataError
 from recordreaders.pipelines import joining
@@ -38,17 +37,14 @@ class WholeFiles:
         sources = (in_memory(source, job.limits.record_size) for source in each_source(task.members, job))
         for run in joining.runs_of(sources, job):
             outcome = Outcome(content=Items(), records=len(run), sources=len(run), matched=set(job.fields))
-            can_join = self.settings.format == "xml" and job.where is None
-            for row, (source, root) in enumerate(
-                zip(run, self._roots(run) if can_join else repeat(None), strict=False)
-            ):
-                self._take(source, root, row, outcome)
+            for row, root in enumerate(self._roots(run)):
+                self._take(run[row], root, row, outcome)
             yield outcome
         yield Outcome(is_last=True)
 
     def _roots(self, run: list[Source]) -> Sequence[bytes | None]:
         """None for those that must be scanned alone. A bad file takes few others with it."""
-        if len(run) < joining.FEWEST_SOURCES:
+        if len(run) < joining.FEWEST_SOURCES or self.settings.format != "xml" or self.scan.jobs[0].where is not None:
             return [None] * len(run)
         half = len(run) // 2
         return self.scan.roots(run) or [*self._roots(run[:half]), *self._roots(run[half:])]

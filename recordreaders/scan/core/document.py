@@ -131,6 +131,9 @@ class Scanner:
             if s.status == FULL:
                 s.is_skimming = s.is_skimming and s.unit_depth != 0
                 s.grow()
+                # What did fit is rolled back, and will need its room again.
+                s.text.lacking += s.text.length - s.saved.text if s.text.lacking else 0
+                s.values.lacking += s.values.length - s.saved.values if s.values.lacking else 0
             else:
                 s.text.lacking = s.values.lacking = 0
             self.settle_status(is_last)
