@@ -18,6 +18,7 @@ from setuptools import Extension, find_packages, setup
 
 CORE = Path("recordreaders/scan/core")
 JOINED = Path("build/joined")
+AVX2 = ["-mavx2", "-mbmi", "-mbmi2"]  # processors have these together
 DIRECTIVES = {
     "language_level": 3,
     "infer_types": True,
@@ -79,12 +80,12 @@ def scanner(name: str, source: str, flags: list[str]) -> Extension:
     if not path.exists() or path.read_text("utf-8") != source:
         path.write_text(source, "utf-8")
     # -O3 turns on the vectoriser, which the marking pass is written for.
-    flags = [flag.replace("-mavx2", "/arch:AVX2") for flag in flags] if os.name == "nt" else ["-O3", "-g0", *flags]
+    flags = ["/arch:AVX2"] * bool(flags) if os.name == "nt" else ["-O3", "-g0", *flags]
     return Extension(f"recordreaders.scan.{name}", [path.as_posix()], extra_compile_args=flags)
 
 
 # The same source again for processors with wider vectors; scan/native.py chooses.
-builds = {"_compiled": []} | ({"_avx2": ["-mavx2"]} if sysconfig.get_platform().endswith(("x86_64", "amd64")) else {})
+builds = {"_compiled": []} | ({"_avx2": AVX2} if sysconfig.get_platform().endswith(("x86_64", "amd64")) else {})
 scanners = [scanner(name, join_core(), flags) for name, flags in builds.items()]
 setup(
     ext_modules=cythonize(scanners, compiler_directives=DIRECTIVES, quiet=True),

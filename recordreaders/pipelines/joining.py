@@ -169,7 +169,8 @@ def _joined(run: list[Small], contents: list[bytes], job: Job) -> _JoinedSource 
     parts = [_AFTER_SOURCE] * (3 * len(run))
     parts[::3], parts[1::3] = [b"" if one.startswith(_DECLARED) else _DECLARATION for one in contents], contents
     content, first = b"".join(parts), run[0]
-    if b"<!DOCTYPE" in content and len({_beside(one, job) for one in run}) > 1:  # each has its DTD beside it
+    # Each has its DTD beside it. Only a run that is still short goes on in another folder.
+    if len({_beside(one, job) for one in run[:FEWEST_SOURCES]}) > 1 and b"<!DOCTYPE" in content:
         return None
     encoding = "utf-8" if isinstance(first, FileInput) else first.declared_encoding
     starts = list(accumulate(map(len, parts)))[::3]
